@@ -1,0 +1,83 @@
+// The stored form is three zstd frames, one after the other: the top halves of the words (what
+// happened, which repeats), their second bytes (mostly zero), and their low bytes (mostly noise).
+#include "schemas/chunk.h"
+
+#include <glib.h>
+#include <zstd.h>
+
+struct planes {
+    uint16_t tops[CHUNK_MAX_WORDS];
+    uint8_t middles[CHUNK_MAX_WORDS], lows[CHUNK_MAX_WORDS];
+};
+
+struct chunk_codec {
+    ZSTD_CCtx *compressor;
+    ZSTD_DCtx *decompressor;
+    struct planes planes;
+    union {
+        uint32_t words[CHUNK_MAX_WORDS];
+        uint8_t bytes[ZSTD_COMPRESSBOUND(sizeof(struct planes)) + 4096];
+    } out;
+};
+
+struct chunk_codec *chunk_codec_open(void) {
+    return g_new0(struct chunk_codec, 1);
+}
+
+void chunk_codec_close(struct chunk_codec *codec) {
+    if (!codec)
+        return;
+    ZSTD_freeCCtx(codec->compressor);
+    ZSTD_freeDCtx(codec->decompressor);
+    g_free(codec);
+}
+
+static void append_frame(struct chunk_codec *codec, const void *plane, size_t plane_size,
+                         size_t *size) {
+    const size_t written = ZSTD_compress2(codec->compressor, codec->out.bytes + *size,
+                                          sizeof codec->out.bytes - *size, plane, plane_size);
+    if (ZSTD_isError(written)) // There is always room, so this is a failed allocation.
+        g_error("cannot compress: %s", ZSTD_getErrorName(written));
+    *size += written;
+}
+
+const void *chunk_encode(struct chunk_codec *codec, const uint32_t *restrict words, size_t count,
+                         size_t *size) {
+    if (!codec->compressor) {
+        codec->compressor = ZSTD_createCCtx();
+        ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_compressionLevel, 1);
+        ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_minMatch, 7);
+        ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_checksumFlag, 1);
+    }
+    struct planes *restrict planes = &codec->planes;
+    for (size_t i = 0; i < count; i++) {
+        planes->tops[i] = (uint16_t)(words[i] >> 16);
+        planes->middles[i] = (uint8_t)(words[i] >> 8);
+        planes->lows[i] = (uint8_t)words[i];
+    }
+    *size = 0;
+    append_frame(codec, planes->tops, count * sizeof *planes->tops, size);
+    append_frame(codec, planes->middles, count, size);
+    append_frame(codec, planes->lows, count, size);
+    return codec->out.bytes;
+}
+
+const uint32_t *chunk_decode(struct chunk_codec *codec, const void *bytes, size_t size,
+                             size_t *count) {
+    if (!codec->decompressor)
+        codec->decompressor = ZSTD_createDCtx();
+    // zstd joins the frames, so the planes come out end to end.
+    const size_t total =
+        ZSTD_decompressDCtx(codec->decompressor, &codec->planes, sizeof codec->planes, bytes, size);
+    if (ZSTD_isError(total) || total == 0 || total % sizeof(uint32_t))
+        return NULL;
+    const size_t words = total / sizeof(uint32_t);
+    const uint16_t *restrict tops = codec->planes.tops;
+    const uint8_t *restrict middles = (const uint8_t *)&codec->planes + words * sizeof *tops;
+    const uint8_t *restrict lows = middles + words;
+    uint32_t *restrict out = codec->out.words;
+    for (size_t i = 0; i < words; i++)
+        out[i] = (uint32_t)tops[i] << 16 | (uint32_t)middles[i] << 8 | lows[i];
+    *count = words;
+    return out;
+}

@@ -1,0 +1,7 @@
+import pytest
+from support import ROOT, run
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "tests/unit").glob("*.c")))
+def test_unit(uvtrace, name):
+    run(uvtrace.build / "unit" / name)
