@@ -7,6 +7,7 @@
 #pragma once
 
 #include "schemas/loop_state.h"
+#include "schemas/ring_request.h"
 #include "schemas/ring_sampling.h"
 
 #include <stdatomic.h>
@@ -89,6 +90,7 @@ struct ring_header {
     struct ring_site sites[SITE_COUNT];
     struct ring_degraded degraded[RING_MAX_DEGRADED];
     char modules[RING_MAX_MODULES][RING_PATH_BYTES];
+    struct ring_request request;
     struct ring_sampling sampling;
 };
 

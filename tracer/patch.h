@@ -1,0 +1,22 @@
+// Rewriting the host's code. Changes are queued, then made together: all of them or none.
+// Use these only inside an extension's `install`, whose caller commits, or under patch_lock().
+#pragma once
+
+#include "tracer/module.h"
+
+// Queues a jump from the function to `hook`, and sets *original to code that behaves as the
+// function did. False, with nothing queued, if its first instructions cannot be moved.
+bool patch_detour(const struct symbol *function, void *hook, void **original);
+
+// Queues a new target for the direct call that ends at `return_address`.
+bool patch_call(uint8_t *return_address, void *target);
+
+// Queues a new value for a pointer in memory that may be read-only, such as a virtual table.
+bool patch_pointer(void **slot, void *value);
+
+// False, with nothing changed, if the host's code may not be written.
+bool patch_commit(void);
+void patch_abandon(void);
+
+void patch_lock(void);
+void patch_unlock(void);
