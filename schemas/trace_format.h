@@ -1,0 +1,21 @@
+// What marks an SQLite file as a trace, and the figures that its writer and its readers share.
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    TRACE_APPLICATION_ID = 0x75767472, // "uvtr", in PRAGMA application_id.
+    TRACE_FORMAT = 1,                  // In PRAGMA user_version.
+};
+
+// An iteration that is busy for this long has a row in slow_iterations.
+enum { SLOW_ITERATION_NS = 1000000 };
+
+enum { ROLLUP_SCALE_COUNT = 3 };
+
+// The widths of the slots in `rollups`, from the finest. A slot starts at a multiple of its width.
+static inline int64_t rollup_scale_ns(int level) {
+    return level == 0   ? INT64_C(100000000)
+           : level == 1 ? INT64_C(1000000000)
+                        : INT64_C(60000000000);
+}
