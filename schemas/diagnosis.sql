@@ -27,6 +27,7 @@ CREATE TABLE frames (
     language TEXT NOT NULL,  -- js, wasm or native
     owner TEXT NOT NULL      -- application, dependency or runtime
 );
+CREATE INDEX frames_by_place ON frames (function, line);
 
 -- A stack is its innermost frame and the stack of that frame's caller, which has a lower id.
 CREATE TABLE stacks (
@@ -34,6 +35,7 @@ CREATE TABLE stacks (
     parent INTEGER REFERENCES stacks,
     frame INTEGER NOT NULL REFERENCES frames
 );
+CREATE INDEX stacks_by_parent ON stacks (parent, frame);
 
 CREATE TABLE samples (
     id INTEGER PRIMARY KEY,
