@@ -25,12 +25,17 @@ struct store;
 struct store *store_open(const struct store_options *options, struct error *err);
 // Stores what is queued, marks the trace complete and frees the store. Accepts NULL.
 int store_close(struct store *store, struct error *err);
-// Frees the store. A new trace is removed, and the one that it replaced is put back.
+// Frees the store, and leaves PATH as it was unless a live trace already has a loop. Accepts NULL.
 void store_abandon(struct store *store);
+// Whether the last try to write failed, and if so why.
+bool store_is_failing(struct store *store, struct error *err);
 
 uint64_t store_threshold_ns(const struct store *store);
 // A time on the source's clock, as the tables hold it.
 int64_t store_time_ns(const struct store *store, uint64_t source_ns);
+
+// Shared by the store's streams, which all belong to one thread.
+struct chunk_codec *store_codec(struct store *store);
 
 // An id that the table has never held, so that a row can be referred to before it is stored.
 enum store_table { TABLE_LOOPS, TABLE_STALLS, TABLE_FRAMES, TABLE_STACKS, TABLE_COUNT };
