@@ -5,7 +5,7 @@
 #include "viewer/trace.h"
 
 enum fill { FILL_CALLBACK, FILL_NEXTTICK, FILL_MICROTASK, FILL_GC, FILL_COUNT };
-enum { BAR_MAX_RUNS = 24, BAR_SLOTS = 256 };
+enum { BAR_MAX_RUNS = 24, BAR_SLOTS = 256, BAR_MAX_CHUNKS = 8 };
 
 struct bar {
     uint64_t busy_ns;
@@ -19,7 +19,7 @@ struct bar {
 
 // From sums alone, at no cost; the order of fills is then not known.
 void bar_from_sums(struct bar *bar, const struct iteration *iteration, enum phase_order order);
-// From detail, or from sums where that is gone.
+// From detail, or from sums where that is gone or runs to more than BAR_MAX_CHUNKS.
 void bar_from_detail(struct bar *bar, struct trace *trace, const struct loop *loop,
                      const struct iteration *iteration);
 

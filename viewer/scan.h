@@ -87,6 +87,8 @@ static inline struct scan_range scan_everything(void) {
 
 struct scan;
 struct scan *scan_open(struct trace *trace, int64_t loop, struct scan_range range, unsigned types);
+// One chunk by its id. Spans and the iteration that are still open at its end do not come.
+struct scan *scan_open_chunk(struct trace *trace, int64_t chunk, unsigned types);
 const struct scan_item *scan_next(struct scan *scan); // Lasts until the next call; NULL at the end.
 void scan_close(struct scan *scan);                   // At any point; accepts NULL.
 uint64_t scan_chunks_read(const struct scan *scan);

@@ -43,6 +43,7 @@ struct stall {
 
 // Zeroed, it takes every stall after start-up on every loop that is not internal.
 struct stall_filter {
+    int64_t id; // Just this one, whatever its loop and phase.
     int64_t loop;
     uint64_t from_ns, to_ns; // Those that overlap this time; a `to_ns` of 0 is the end.
     uint64_t latest;         // Only so many, the latest; 0 for all.

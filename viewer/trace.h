@@ -32,11 +32,11 @@ struct loop {
 struct trace;
 struct trace *trace_open(const char *path, struct error *err);
 void trace_close(struct trace *trace); // Accepts NULL.
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
 // Reads the info and the loops again, for a file that is growing or has been replaced, and forgets
 // an earlier failure. Pointers to loops and sites end here.
 int trace_refresh(struct trace *trace, struct error *err);
+bool trace_changed(struct trace *trace); // Since it was opened or refreshed; costs little.
 int trace_check(const struct trace *trace, struct error *err); // -1 if any read has failed.
 void trace_damaged(struct trace *trace, const char *what);     // Fails later reads.
 
@@ -62,7 +62,7 @@ const struct site *trace_site(struct trace *trace, int64_t loop, uint32_t site);
 struct row {
     struct trace *trace;
     sqlite3_stmt *statement;
-    bool cached;
+    bool counted;
 };
 
 #define TRACE_ROWS(row, trace, sql, ...)                                                           \
@@ -71,6 +71,7 @@ struct row {
          row_next(&row);)
 
 struct row trace_query(struct trace *trace, const char *sql, const int64_t *parameters);
+void row_bind_text(struct row *row, int parameter, const char *text); // Before the first step.
 bool row_next(struct row *row);
 void row_finish(struct row *row);
 

@@ -18,6 +18,13 @@ const char *frame_label(const struct source_frame *frame); // Its function, or "
 // "auth.js:42", or "express/lib/router.js:7" in a dependency; NULL if the file is not known.
 char *frame_place(const struct source_frame *frame);
 
+char *place_label(enum phase phase, enum queue queue); // "poll > microtask"
+// Its function, or else its longest callback; NULL if it has neither.
+char *stall_culprit_label(struct trace *trace, const struct stall *stall);
+
+enum starver { STARVED_BY_NOTHING, STARVED_BY_QUEUE, STARVED_BY_CALLBACKS };
+enum starver stall_starver(const struct stall *stall);
+
 // "poll > microtask > hashPassword"; with no culprit, the longest callback stands last.
 char *stall_headline(struct trace *trace, const struct stall *stall);
 // The rest are NULL where there is nothing to say.

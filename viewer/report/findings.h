@@ -1,0 +1,25 @@
+// What a report is about: the chosen loops, their stalls and their culprits.
+#pragma once
+
+#include "viewer/stalls.h"
+#include "viewer/totals.h"
+
+struct findings {
+    struct trace *trace;
+    int64_t scope;             // One loop's id, or ALL_LOOPS.
+    GPtrArray *loops;          // const struct loop *, in the trace's order.
+    GArray *stalls;            // struct stall: those after start-up.
+    GArray *groups;            // struct culprit_group
+    const struct stall *worst; // NULL if there is no stall.
+    uint64_t blocked_ns, iterations, busy_ns, waiting_ns, processes;
+};
+
+void findings_gather(struct findings *findings, struct trace *trace, int64_t scope);
+void findings_free(struct findings *findings);
+
+static inline const struct loop *findings_loop(const struct findings *findings, guint index) {
+    return g_ptr_array_index(findings->loops, index);
+}
+
+// A condition on the column `loop` that keeps the loops of the scope bound to ?1.
+#define IN_SCOPE " loop IN (SELECT id FROM loops WHERE id = ?1 OR (?1 = 0 AND role != 'internal')) "
