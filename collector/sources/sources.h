@@ -15,9 +15,13 @@ struct text_position {
 };
 
 struct script_place {
-    const char *root;   // What the process sees as "/": "/proc/PID/root", or "/" if it is ours.
+    const char *root;   // What the process sees as "/": see root_of_process().
     const char *script; // As V8 names it: a path, a file:// URL, or anything else.
-    const char *function;
+    // From V8's Script, which knows better than the file where a loader has compiled it in memory.
+    const char *map_url; // "" if it has none; NULL to look in the file.
+    uint32_t length;     // Of its source, in UTF-16 units; 0 if unknown.
+
+    const char *function; // "name" or "Class.name"
     struct text_position at;
     // Where V8 says that the function starts, which is at its parameters. Line 0 if unknown.
     struct text_position function_start;

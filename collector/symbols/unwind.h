@@ -10,6 +10,8 @@ struct stack_copy {
     size_t size;
 };
 
+bool stack_copy_word(const struct stack_copy *stack, uint64_t address, uint64_t *word);
+
 struct native_step {
     uint64_t pc; // Inside the instruction that the frame is at, so a return address less one.
     uint64_t sp;
