@@ -12,6 +12,8 @@ struct store {
     bool live;
     uint64_t threshold_ns;
     int64_t origin_ns;
+    uint64_t clock_shift_ns;
+    size_t chunk_words;
     _Atomic int64_t last_ids[TABLE_COUNT];
     struct chunk_codec *codec;
     GThread *thread;
@@ -70,6 +72,8 @@ struct store *store_open(const struct store_options *options, struct error *err)
     store->live = options->live;
     store->threshold_ns = options->stall_threshold_ns;
     store->origin_ns = basis.origin_ns;
+    store->clock_shift_ns = basis.stored_origin_ns - (uint64_t)basis.origin_ns;
+    store->chunk_words = MIN(CHUNK_MAX_WORDS, writer_batch_bytes(writer) / sizeof(uint32_t));
     for (int table = 0; table < TABLE_COUNT; table++)
         store->last_ids[table] = basis.last_ids[table];
     store->codec = chunk_codec_open();
@@ -123,6 +127,10 @@ void store_abandon(struct store *store) {
     release(store);
 }
 
+bool store_is_live(const struct store *store) {
+    return store->live;
+}
+
 uint64_t store_threshold_ns(const struct store *store) {
     return store->threshold_ns;
 }
@@ -133,6 +141,14 @@ int64_t store_time_ns(const struct store *store, uint64_t source_ns) {
 
 int64_t store_next_id(struct store *store, enum store_table table) {
     return ++store->last_ids[table];
+}
+
+uint64_t store_clock_shift_ns(const struct store *store) {
+    return store->clock_shift_ns;
+}
+
+size_t store_chunk_words(const struct store *store) {
+    return store->chunk_words;
 }
 
 struct chunk_codec *store_codec(struct store *store) {

@@ -30,10 +30,16 @@ void store_abandon(struct store *store);
 // Whether the last try to write failed, and if so why.
 bool store_is_failing(struct store *store, struct error *err);
 
+bool store_is_live(const struct store *store);
 uint64_t store_threshold_ns(const struct store *store);
 // A time on the source's clock, as the tables hold it.
 int64_t store_time_ns(const struct store *store, uint64_t source_ns);
 
+// What to add to a time on the source's clock to put it on the clock of trace.origin_ns.
+uint64_t store_clock_shift_ns(const struct store *store);
+
+// The most words that a chunk should have, which is fewer under a small cap.
+size_t store_chunk_words(const struct store *store);
 // Shared by the store's streams, which all belong to one thread.
 struct chunk_codec *store_codec(struct store *store);
 

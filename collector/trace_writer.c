@@ -236,6 +236,7 @@ static int continue_trace(struct trace_writer *writer, const struct store_option
     for (int table = 0; table < TABLE_COUNT && rc == SQLITE_OK; table++)
         rc = writer_sql(writer, &basis->last_ids[table], last_id_sql[table], NULL, 0);
     basis->origin_ns = continued_origin_ns(writer, options);
+    basis->stored_origin_ns = (uint64_t)ask(writer, "SELECT origin_ns FROM trace");
     if (rc == SQLITE_OK)
         rc = start_logging(writer);
     return rc == SQLITE_OK ? 0 : writer_explain(writer, rc, err);
@@ -262,7 +263,7 @@ static int set_up(struct trace_writer *writer, const struct store_options *optio
         rc = create_tables(writer, options);
     if (rc != SQLITE_OK)
         return writer_explain(writer, rc, err);
-    *basis = (struct trace_basis){.origin_ns = (int64_t)options->origin_ns};
+    *basis = (struct trace_basis){(int64_t)options->origin_ns, options->origin_ns};
     if (!draft && continue_trace(writer, options, basis, err) < 0)
         return -1;
     const int64_t page_bytes = ask(writer, "PRAGMA page_size");

@@ -7,6 +7,7 @@
 // What the store needs to know of the trace that it adds to.
 struct trace_basis {
     int64_t origin_ns; // The source's clock at time 0. Negative for a trace from an earlier boot.
+    uint64_t stored_origin_ns; // The same moment on the clock of the boot that began the trace.
     int64_t last_ids[TABLE_COUNT];
 };
 

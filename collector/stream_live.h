@@ -1,0 +1,44 @@
+// What a stream offers beyond stream.h: news of stalls and totals, and a clock that runs on while
+// no event comes.
+#pragma once
+
+#include "collector/stall.h"
+#include "collector/stream.h"
+#include "collector/totals.h"
+
+// Where an earlier collector left a loop.
+struct stream_resume {
+    int64_t loop, next_sequence;
+    uint64_t iterations, end_ns;
+    int64_t stall; // The one that was under way, or 0.
+    uint64_t stall_start_ns;
+};
+
+// Any function may be NULL. None may call the stream.
+struct stream_options {
+    bool only_near_stalls; // Stores no other events.
+    struct stream_resume resume;
+    void *context;
+    // The stall's row has just been submitted to the store.
+    void (*on_stall)(void *context, const struct stall *stall, enum stall_stage stage);
+    // These are about to be stored.
+    void (*on_totals)(void *context, const struct totals *totals);
+    // The thread's CPU time now; 0 if unknown.
+    uint64_t (*thread_cpu_us)(void *context);
+};
+
+// When the stream next needs stream_advance() in order to find a stall on time; 0 for never.
+uint64_t stream_due_ns(const struct stream *stream);
+// Says that the loop is alive, and that all of its events up to `now_ns` have been fed.
+void stream_advance(struct stream *stream, uint64_t now_ns);
+// Submits what has gathered. Call it about once a second, after stream_advance().
+void stream_flush(struct stream *stream, uint64_t now_ns);
+
+void stream_set_jobs_in_flight(struct stream *stream, uint32_t count);
+// The thread is gone, although no END event may have said so.
+void stream_mark_ended(struct stream *stream);
+// For a loop that died at an unknown time: if it was busy, that is a stall however short it seems.
+void stream_assume_stuck(struct stream *stream);
+
+// The time of the last event; 0 before the first.
+uint64_t stream_time_ns(const struct stream *stream);
