@@ -73,8 +73,7 @@ static const char *query_of_filter(const struct stall_filter *filter) {
         return SELECT_STALLS "WHERE s.id = ?1";
     if (filter->loop)
         return SELECT_STALLS "WHERE s.loop = ?1" WITHIN_FILTER;
-    return SELECT_STALLS
-        "WHERE s.loop NOT IN (SELECT id FROM loops WHERE role = 'internal')" WITHIN_FILTER;
+    return SELECT_STALLS "WHERE 1" WITHIN_FILTER;
 }
 
 static int by_start(const void *left, const void *right) {

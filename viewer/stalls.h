@@ -41,7 +41,7 @@ struct stall {
     const char *wait_call, *native_call, *request, *note;
 };
 
-// Zeroed, it takes every stall after start-up on every loop that is not internal.
+// Zeroed, it takes every stall after start-up on every loop.
 struct stall_filter {
     int64_t id; // Just this one, whatever its loop and phase.
     int64_t loop;

@@ -6,9 +6,7 @@
 
 // Apart, because one query for both cases could not use the table's key.
 #define OF_LOOPS(loop, select, rest)                                                               \
-    ((loop) == ALL_LOOPS ? select                                                                  \
-         " WHERE loop NOT IN (SELECT id FROM loops WHERE role = 'internal')" rest                  \
-                         : select " WHERE loop = ?1" rest)
+    ((loop) == ALL_LOOPS ? select " WHERE 1" rest : select " WHERE loop = ?1" rest)
 
 static void add_work(struct work *sum, struct work work) {
     sum->busy_ns += work.busy_ns;

@@ -3,7 +3,7 @@
 
 #include "viewer/trace.h"
 
-enum { ALL_LOOPS = 0 }; // As a loop's id: every loop that is not internal.
+enum { ALL_LOOPS = 0 }; // As a loop's id.
 
 struct work {
     uint64_t busy_ns;

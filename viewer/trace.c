@@ -181,7 +181,7 @@ static void read_loops(struct trace *trace) {
                 "SELECT l.id, process, pid, parent_pid, tid, coalesce(program, ''), script, "
                 "runtime, libuv, role, phase_order, queues_traced, ended, start_ns, end_ns, "
                 "iterations, nested_runs, busy_ns, waiting_ns, lost_events, jobs_in_flight "
-                "FROM loops l JOIN processes p ON p.id = process ORDER BY role = 'internal', "
+                "FROM loops l JOIN processes p ON p.id = process ORDER BY "
                 "min(start_ns) OVER (PARTITION BY process), process, role != 'main', start_ns, "
                 "l.id") {
         const struct loop loop = loop_of_row(&row);

@@ -41,7 +41,7 @@ int trace_check(const struct trace *trace, struct error *err); // -1 if any read
 void trace_damaged(struct trace *trace, const char *what);     // Fails later reads.
 
 const struct trace_info *trace_info(const struct trace *trace);
-// By process, each one's main loop first; internal loops after all others.
+// By process, each one's main loop first.
 const struct loop *trace_loops(const struct trace *trace, size_t *count);
 const struct loop *trace_loop(const struct trace *trace, int64_t id); // NULL if there is none.
 

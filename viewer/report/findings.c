@@ -6,8 +6,7 @@ static void gather_loops(struct findings *findings) {
     findings->loops = g_ptr_array_new();
     for (size_t i = 0; i < count; i++) {
         const struct loop *loop = &loops[i];
-        if (findings->scope == ALL_LOOPS ? loop->role == ROLE_INTERNAL
-                                         : loop->id != findings->scope)
+        if (findings->scope != ALL_LOOPS && loop->id != findings->scope)
             continue;
         g_ptr_array_add(findings->loops, (void *)loop);
         findings->iterations += loop->iterations;

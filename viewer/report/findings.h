@@ -22,4 +22,4 @@ static inline const struct loop *findings_loop(const struct findings *findings, 
 }
 
 // A condition on the column `loop` that keeps the loops of the scope bound to ?1.
-#define IN_SCOPE " loop IN (SELECT id FROM loops WHERE id = ?1 OR (?1 = 0 AND role != 'internal')) "
+#define IN_SCOPE " (?1 = 0 OR loop = ?1) "

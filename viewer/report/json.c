@@ -150,13 +150,9 @@ static void print_element(FILE *out, size_t index, json_t *value) {
 }
 
 static void print_loops(const struct findings *findings, FILE *out) {
-    size_t count = 0, printed = 0;
-    const struct loop *loops = trace_loops(findings->trace, &count);
     fputs(",\n \"loops\": [", out);
-    for (size_t i = 0; i < count; i++) {
-        if (findings->scope == ALL_LOOPS || findings->scope == loops[i].id)
-            print_element(out, printed++, loop_json(findings->trace, &loops[i]));
-    }
+    for (guint i = 0; i < findings->loops->len; i++)
+        print_element(out, i, loop_json(findings->trace, findings_loop(findings, i)));
     fputs("]", out);
 }
 
