@@ -44,8 +44,12 @@ static void draw(struct progress *progress, uint64_t done, uint64_t total) {
     progress->visible = true;
 }
 
+bool progress_can_show(const struct progress *progress) {
+    return progress && progress->next_draw_ns != UINT64_MAX;
+}
+
 void progress_update(struct progress *progress, uint64_t done, uint64_t total) {
-    if (!progress || progress->next_draw_ns == UINT64_MAX)
+    if (!progress_can_show(progress))
         return;
     const uint64_t now_ns = monotonic_ns();
     if (now_ns < progress->next_draw_ns)
