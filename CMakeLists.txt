@@ -49,10 +49,11 @@ find_sources(shim_sources tracer)
 list(FILTER shim_sources EXCLUDE REGEX "/tracer/lttng/provider")
 add_library(shim SHARED ${shim_sources})
 set_target_properties(shim PROPERTIES OUTPUT_NAME uvtrace C_VISIBILITY_PRESET hidden)
-target_compile_options(shim PRIVATE -ftls-model=initial-exec -fno-plt -fasynchronous-unwind-tables)
+# With -fno-tree-vectorize a word is stored as a word: packing events into vectors only costs.
+target_compile_options(shim PRIVATE
+  -ftls-model=initial-exec -fno-plt -fasynchronous-unwind-tables -fno-tree-vectorize)
 target_link_options(shim PRIVATE
-  "LINKER:-z,now,-z,nodelete,-z,noexecstack,-z,noseparate-code,--no-undefined,--as-needed"
-  "LINKER:--version-script=${PROJECT_SOURCE_DIR}/tracer/exports.map")
+  "LINKER:-z,now,-z,nodelete,-z,noexecstack,-z,noseparate-code,--no-undefined,--as-needed")
 target_link_libraries(shim PRIVATE warnings)
 
 if(UVTRACE_SHIM_ONLY)

@@ -6,7 +6,7 @@
 // collector makes more spares by growing the file. To a collector, all of this is untrusted.
 #pragma once
 
-#include "schemas/loop_state.h"
+#include "schemas/fold.h"
 #include "schemas/ring_request.h"
 #include "schemas/ring_sampling.h"
 
@@ -14,6 +14,7 @@
 
 #define RING_MAGIC UINT64_C(0x31676e6972747675) // "uvtring1"
 #define RING_SUFFIX ".ring"
+#define NEW_RING_SUFFIX ".new" // Until its header is complete.
 // In the rings folder. A collector holds an exclusive flock on it for as long as it listens.
 #define COLLECTOR_LOCK_NAME "collector.lock"
 // An empty file with this prefix and then a reason tells of a program that got no ring.
@@ -84,7 +85,11 @@ struct ring_header {
     _Atomic uint32_t queues_traced;  // Whether drains are seen, or there are no queues to see.
     _Atomic uint32_t jobs_in_flight; // Given to the pool and not yet delivered.
     _Atomic uint32_t site_count, degraded_count;
-    struct loop_state state; // Right now. It has no lock: a reader may see it between two values.
+    union {
+        struct loop_state
+            state;        // Right now. It has no lock: a reader may see it between two values.
+        struct fold fold; // What the shim keeps that state with.
+    };
 
     uint16_t block_of_sequence[RING_MAX_BLOCKS]; // Indexed by the sequence's remainder.
     struct ring_site sites[SITE_COUNT];

@@ -34,8 +34,7 @@
     X(RAN_ONCE, "UV_RUN_ONCE has run callbacks") X(IMMEDIATES, "immediates are queued")
 
 // What a loop's thread is for.
-#define ROLES(X) X(MAIN, "main") X(WORKER, "worker") X(THREAD, "thread") \
-    X(INTERNAL, "internal") /* One of the runtime's own helper threads. */
+#define ROLES(X) X(MAIN, "main") X(WORKER, "worker") X(THREAD, "thread")
 
 // What --without and $UVTRACE_WITHOUT can leave off.
 #define FEATURES(X) X(V8, "v8") X(STACKS, "stacks") X(SOURCE, "source") X(REQUESTS, "requests")

@@ -1,1 +1,80 @@
-#include <stddef.h>
+// The way in. Every libuv loop begins with epoll_create1, so its caller shows where libuv is.
+#include "tracer/extension.h"
+#include "tracer/folder.h"
+#include "tracer/interpose.h"
+#include "tracer/libuv/library.h"
+#include "tracer/node/hooks.h"
+#include "tracer/patch.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+enum { REMEMBERED_CALLERS = 16 };
+
+// Callers in which no libuv could be hooked, so that none is searched twice.
+static const void *hopeless[REMEMBERED_CALLERS];
+static uint32_t hopeless_count;
+
+// The first libuv's patches are made together with all the others.
+static bool commit_patches(const struct module *module) {
+    static bool installed;
+    if (!installed) {
+        clock_install();
+        node_install();
+        CALL_EXTENSIONS(install, module);
+    }
+    installed = true;
+    return patch_commit();
+}
+
+static const struct library *install(const struct module *module) {
+    struct module collector;
+    if (module_exporting("uvtrace_untraced", &collector))
+        return NULL;
+    const char *refusal = NULL;
+    struct library *library = library_prepare(module, &refusal);
+    if (library && commit_patches(module))
+        return library_adopt(library);
+    if (library)
+        refusal = "it may not rewrite its own code (SELinux, seccomp or MemoryDenyWriteExecute)";
+    patch_abandon();
+    if (refusal)
+        folder_mark_untraced(refusal);
+    return NULL;
+}
+
+static const struct library *library_of(const void *return_address) {
+    struct module module;
+    if (!module_of(return_address, &module))
+        return NULL;
+    const struct library *library = library_hooked_in(&module);
+    if (library)
+        return library;
+    for (uint32_t i = 0; i < REMEMBERED_CALLERS; i++) {
+        if (hopeless[i] == return_address)
+            return NULL;
+    }
+    library = install(&module);
+    if (!library)
+        hopeless[hopeless_count++ % REMEMBERED_CALLERS] = return_address;
+    return library;
+}
+
+INTERPOSED int epoll_create1(int flags) {
+    static int (*real)(int);
+    const int host_errno = errno;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    patch_lock();
+    const struct library *library = library_of(__builtin_return_address(0));
+    patch_unlock();
+    pthread_setcancelstate(cancel_state, NULL);
+    // Only the main thread's start-up is worth a ring before any loop runs.
+    if (library && !this_thread->refused && gettid() == getpid())
+        thread_start(ROLE_MAIN);
+    FIND_NEXT(real, "epoll_create1");
+    errno = host_errno;
+    return real(flags);
+}

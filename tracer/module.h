@@ -25,6 +25,15 @@ bool module_of(const void *address, struct module *module);
 // The loaded segment that holds an address, or NULL.
 const ElfW(Phdr) * module_segment(const struct module *module, const void *address);
 
+// How many bytes can be read from an address on; 0 if it is not the module's.
+size_t module_readable_bytes(const struct module *module, const void *address);
+
+// The first loaded module that exports a name. Takes the loader's lock.
+bool module_exporting(const char *name, struct module *module);
+
+// The slot through which the module's PLT calls another module's function, or NULL.
+void **module_import_slot(const struct module *module, const char *name);
+
 // Fills in those of the symbols that the module exports. Quick.
 void module_find_exported(const struct module *module, struct symbol *symbols, size_t count);
 

@@ -16,7 +16,7 @@ struct v8_api {
     bool tested;           // Whether our fixed offsets are known to hold in this version.
 
     const char *(*version)(void);
-    v8_isolate *(*current_isolate)(void);
+    v8_isolate *(*current_isolate)(void); // Gives NULL on a thread that has none.
     void (*add_gc_prologue)(v8_isolate *, v8_gc_callback, void *data, int types);
     void (*add_gc_epilogue)(v8_isolate *, v8_gc_callback, void *data, int types);
     v8_local (*call)(v8_local function, v8_local context, v8_local receiver, int count,
@@ -28,13 +28,17 @@ struct v8_api {
     v8_local (*run)(v8_local script, v8_local context);
     void (*try_catch_enter)(void *, v8_isolate *);
     void (*try_catch_leave)(void *);
+    v8_local (*eternalize)(v8_isolate *, v8_local);
+    bool (*is_function)(v8_local);
     bool (*is_buffer_view)(v8_local);
     void *(*buffer_data)(v8_local view);
     void *(*microtask_queue)(v8_local context);
     void *(*event_loop)(v8_isolate *);
 };
 
-extern struct v8_api v8;
+extern struct v8_api v8 __attribute__((visibility("hidden")));
+
+#define V8_CALL "_ZN2v88Function4CallENS_5LocalINS_7ContextEEENS1_INS_5ValueEEEiPS5_"
 
 // False in a program that is not Node.
 bool v8_resolve(void);

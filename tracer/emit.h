@@ -1,0 +1,91 @@
+// The event path. No lock, no allocation and no system call; inlined into each hook.
+#pragma once
+
+#include "tracer/thread.h"
+
+#define EMIT_INLINE __attribute__((always_inline)) static inline
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+// Begins the first block of a new ring, from ring->state.
+void writer_start(struct thread *thread);
+// Writes any event, and leaves ring->state as it is.
+void writer_put(struct thread *thread, const struct event *event, uint64_t ticks);
+
+// Stamps nothing, but writes any event and lets it take effect.
+void emit_event(struct thread *thread, const struct event *event, uint64_t ticks);
+// Closes spans that an exception or a longjmp has left open.
+void emit_unwind(struct thread *thread, uint32_t depth);
+
+EMIT_INLINE uint64_t stamp(struct thread *thread) {
+    const uint64_t latest = thread->ring->state.ticks;
+    if (thread->stamp_is_fresh) {
+        thread->stamp_is_fresh = false;
+        return latest;
+    }
+    const uint64_t ticks = clock_ticks(&thread->clock);
+    return ticks > latest ? ticks : latest;
+}
+
+EMIT_INLINE uint32_t span_depth(const struct thread *thread) {
+    return thread->ring->state.depth - thread->leaving;
+}
+
+EMIT_INLINE void emit_quickly(struct thread *thread, enum event_kind kind, uint32_t argument,
+                              uint32_t operand_count, uint64_t operand, uint64_t ticks) {
+    static const struct fold_sink no_sink;
+    struct fold *fold = &thread->ring->fold;
+    struct ring_cursor *cursor = &thread->cursor;
+    const uint64_t delta = ticks - fold->state.ticks;
+    uint32_t used = cursor->used_words;
+    if (UNLIKELY(delta > DELTA_MAX || used >= cursor->quick_words ||
+                 operand >= OPERAND_CONTINUES)) {
+        const uint64_t operands[] = {operand};
+        emit_event(thread, &(struct event){kind, argument, false, operand_count, 0, operands},
+                   ticks);
+        return;
+    }
+    const struct event event = {kind, argument, thread->leaving, operand_count, 0, &operand};
+    struct ring_block *block = cursor->block;
+    if (operand_count) {
+        block->words[used++] = (uint32_t)operand;
+        cursor->prefix_words++;
+    }
+    block->words[used++] =
+        event_word(kind, argument) | (event.leaves ? WORD_LEAVES : 0) | (uint32_t)delta;
+    cursor->used_words = used;
+    // Pairs with the collector's acquire: it must not see the count before the words.
+    atomic_store_explicit(&block->used_words, used, memory_order_release);
+    thread->leaving = false;
+    fold->state.ticks = ticks;
+    fold_apply(fold, &event, &no_sink, NULL);
+}
+
+EMIT_INLINE void emit(struct thread *thread, enum event_kind kind, uint32_t argument,
+                      uint64_t ticks) {
+    emit_quickly(thread, kind, argument, 0, 0, ticks);
+}
+
+EMIT_INLINE void emit_with(struct thread *thread, enum event_kind kind, uint32_t argument,
+                           uint64_t operand, uint64_t ticks) {
+    emit_quickly(thread, kind, argument, 1, operand, ticks);
+}
+
+EMIT_INLINE void emit_leave(struct thread *thread, uint64_t count, uint64_t ticks) {
+    if (LIKELY(count <= ARGUMENT_MAX))
+        emit(thread, EVENT_LEAVE, (uint32_t)count, ticks);
+    else
+        emit_event(thread, &(struct event){EVENT_LEAVE, .operand_count = 1, .operands = &count},
+                   ticks);
+}
+
+// After the host's code has run inside a span: whether that span, whose inside is at `depth`, is
+// now the innermost. It is gone if the thread has forked or stopped being traced meanwhile.
+EMIT_INLINE bool back_inside(struct thread *thread, const struct ring_header *ring,
+                             uint32_t depth) {
+    if (UNLIKELY(thread->ring != ring))
+        return false;
+    if (UNLIKELY(span_depth(thread) > depth))
+        emit_unwind(thread, depth);
+    return span_depth(thread) == depth;
+}

@@ -1,0 +1,13 @@
+// For the few libc functions that the shim stands in front of.
+#pragma once
+
+#include <dlfcn.h>
+
+#define INTERPOSED __attribute__((visibility("default")))
+
+// Sets a function pointer, once, to the definition that ours hides.
+#define FIND_NEXT(pointer, name)                                                                   \
+    do {                                                                                           \
+        if (__builtin_expect(!(pointer), 0))                                                       \
+            *(void **)&(pointer) = dlsym(RTLD_NEXT, name);                                         \
+    } while (0)

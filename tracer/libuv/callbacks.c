@@ -1,0 +1,135 @@
+// Where every thunk lands: runs one of the program's callbacks inside a span.
+#include "tracer/libuv/library.h"
+#include "tracer/libuv/pool.h"
+#include "tracer/libuv/position.h"
+#include "tracer/node/startup.h"
+#include "tracer/sites.h"
+
+enum { MAX_PENDING_PASSES = 8, NS_PER_MS = 1000000, NS_PER_US = 1000 };
+
+// No libuv callback has more arguments, or any that is not an integer or a pointer.
+typedef void (*callback)(void *, intptr_t, intptr_t, intptr_t, intptr_t);
+void callback_dispatch(void *subject, intptr_t second, intptr_t third, intptr_t fourth,
+                       intptr_t fifth, uint32_t site);
+
+// Closing a stream cancels its requests, in the closing phase.
+static bool is_cancelled_by_close(enum callback_kind kind, const struct uv_request *request) {
+    switch (kind) {
+    case CALLBACK_WRITE:
+        return request->handles[WRITE_HANDLE]->flags & HANDLE_CLOSED;
+    case CALLBACK_CONNECT:
+        return request->handles[CONNECT_HANDLE]->flags & HANDLE_CLOSED;
+    case CALLBACK_SHUTDOWN:
+    case CALLBACK_UDP_SEND:
+        _Static_assert(SHUTDOWN_HANDLE == UDP_SEND_HANDLE, "they share this case");
+        return request->handles[SHUTDOWN_HANDLE]->flags & HANDLE_CLOSED;
+    default:
+        return false;
+    }
+}
+
+static enum position position_outside_poll(struct run *run, enum callback_kind kind,
+                                           const void *subject) {
+    if (is_cancelled_by_close(kind, subject))
+        return AT_CLOSING;
+    if (run->position != AT_POLL && run->position != AT_PENDING_AGAIN)
+        return AT_PENDING;
+    // Each pass takes the whole queue. After the last that follows poll, the next iteration does.
+    if (run->pending_was_queued && queue_is_empty(&run->loop->pending))
+        run->pending_passes++;
+    const uint32_t passes = run->library->version >= LIBUV_VERSION(44, 2) ? MAX_PENDING_PASSES : 0;
+    return run->pending_passes <= passes ? AT_PENDING_AGAIN : AT_PENDING;
+}
+
+EMIT_INLINE enum position position_of(struct run *run, enum callback_kind kind,
+                                      const void *subject) {
+    switch (kind) {
+    case CALLBACK_IDLE:
+        return AT_IDLE;
+    case CALLBACK_PREPARE:
+        return AT_PREPARE;
+    case CALLBACK_CHECK:
+        return AT_CHECK;
+    case CALLBACK_CLOSE:
+        return AT_CLOSING;
+    case CALLBACK_TIMER:
+        return run->position == AT_START || run->position == AT_FIRST_TIMERS ? AT_FIRST_TIMERS
+                                                                             : run->timers_at;
+    default:
+        if (LIKELY(run->in_poll && run->library->poll))
+            return AT_POLL;
+        return run->in_poll && run->position == AT_POLL && !is_cancelled_by_close(kind, subject)
+                   ? AT_POLL
+                   : position_outside_poll(run, kind, subject);
+    }
+}
+
+static uint64_t lateness_us(struct uv_handle *timer, uint64_t ticks) {
+    // A repeating timer has been started again by now, so its own field holds the next time.
+    const uint64_t due_ms = timer->flags & HANDLE_ACTIVE ? timer->due_ms : timer->timer.timeout_ms;
+    timer->due_ms = timer->timer.timeout_ms;
+    const uint64_t now_us = ticks_to_ns(ticks) / NS_PER_US,
+                   due_us = due_ms * (NS_PER_MS / NS_PER_US);
+    return now_us > due_us ? now_us - due_us : 0;
+}
+
+EMIT_INLINE void enter(struct thread *thread, uint32_t site, enum callback_kind kind, void *subject,
+                       bool from_loop) {
+    const uint64_t ticks = stamp(thread);
+    uint32_t phase = PHASE_KEPT;
+    if (LIKELY(from_loop && !thread->run.nested))
+        phase = move_to(thread, position_of(&thread->run, kind, subject), ticks);
+    if (kind == CALLBACK_TIMER) {
+        const uint64_t late_us = lateness_us(subject, ticks);
+        emit_event(thread,
+                   &(struct event){EVENT_CALLBACK, callback_argument(site, phase),
+                                   .operand_count = 1, .operands = &late_us},
+                   ticks);
+        return;
+    }
+    if (kind >= CALLBACK_FS)
+        pool_deliver(thread, kind, subject, ticks);
+    emit(thread, EVENT_CALLBACK, callback_argument(site, phase), ticks);
+}
+
+EMIT_INLINE void leave(struct thread *thread, uint32_t site, enum callback_kind kind,
+                       bool from_loop) {
+    // After these libuv makes no system call, so the next event's time serves as their end.
+    if (LIKELY(from_loop && kind <= CALLBACK_CLOSE && !thread->leaving)) {
+        thread->leaving = true;
+        thread->stamp_is_fresh = sites[site].only_returns;
+    } else {
+        emit_leave(thread, 0, stamp(thread));
+        if (from_loop)
+            thread->run.pending_was_queued = !queue_is_empty(&thread->run.loop->pending);
+    }
+    if (UNLIKELY(thread->ring->state.starting) && from_loop && !thread->run.nested)
+        startup_after_callback(thread, kind);
+}
+
+void callback_dispatch(void *subject, intptr_t second, intptr_t third, intptr_t fourth,
+                       intptr_t fifth, uint32_t site) {
+    struct thread *thread = this_thread;
+    const struct ring_header *ring = thread->ring;
+    const callback function = sites[site].function;
+    const enum callback_kind kind = sites[site].kind;
+    if (UNLIKELY(kind == CALLBACK_POOL_WORK)) {
+        pool_run_work(sites[site].function, subject);
+        return;
+    }
+    if (UNLIKELY(!ring)) {
+        function(subject, second, third, fourth, fifth);
+        return;
+    }
+    if (UNLIKELY(site >= thread->sites_published))
+        sites_publish(thread, site);
+    const uint32_t depth = span_depth(thread);
+    // Otherwise the program has called it itself, or libuv has from inside another.
+    const bool from_loop = thread->run.loop && depth == thread->run.depth;
+    enter(thread, site, kind, subject, from_loop);
+
+    function(subject, second, third, fourth, fifth);
+
+    if (LIKELY(back_inside(thread, ring, depth + 1)))
+        leave(thread, site, kind, from_loop && thread->run.loop);
+}

@@ -1,0 +1,39 @@
+#include "tracer/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+size_t read_small_file(const char *path, char *text, size_t size) {
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    const ssize_t got = file < 0 ? 0 : read(file, text, size - 1);
+    if (file >= 0)
+        close(file);
+    const size_t length = got < 0 ? 0 : (size_t)got;
+    text[length] = '\0';
+    return length;
+}
+
+uint64_t read_clock_ns(clockid_t clock) {
+    const int host_errno = errno;
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    errno = host_errno;
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void *map_wiped_on_fork(size_t size) {
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    if (madvise(memory, size, MADV_WIPEONFORK) == 0)
+        return memory;
+    munmap(memory, size);
+    return NULL;
+}
+
+void copy_text(char *to, size_t size, const char *text) {
+    *(char *)mempcpy(to, text, strnlen(text, size - 1)) = '\0';
+}

@@ -1,0 +1,17 @@
+// Small services of the kernel, without malloc or stdio's files.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+
+// Returns the length. The text always ends with a NUL, and is empty if it cannot be read.
+size_t read_small_file(const char *path, char *text, size_t size);
+
+uint64_t read_clock_ns(clockid_t clock); // 0 on failure. Keeps errno.
+
+// Zeroed memory that the child of a fork sees zeroed again; NULL on failure.
+void *map_wiped_on_fork(size_t size);
+
+// Cuts the text to fit, and always ends it with a NUL.
+void copy_text(char *to, size_t size, const char *text);
