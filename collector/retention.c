@@ -21,7 +21,7 @@ struct tier {
     const char *oldest_sql; // The time of its oldest row, plus one; 0 if it has none.
     const char *notice;
     bool starts_with_chunks;
-    const char *delete_sql[16];
+    const char *delete_sql[20];
 };
 
 // clang-format off
@@ -53,7 +53,7 @@ static const struct tier tiers[] = {
       OLD_ROLLUPS("100000000"), OLD_ROLLUPS("60000000000"),
       OF_OLD_LOOPS("degraded"), OF_OLD_LOOPS("phase_totals"), OF_OLD_LOOPS("callbacks"),
       OF_OLD_LOOPS("gc_totals"), OF_OLD_LOOPS("pool_totals"), OF_OLD_LOOPS("histograms"),
-      OF_OLD_LOOPS("histogram_totals"), OF_OLD_LOOPS("handles"),
+      OF_OLD_LOOPS("histogram_totals"), OF_OLD_LOOPS("handles"), OF_OLD_LOOPS("ring_cursors"),
       "DELETE FROM loops WHERE id IN (" OLD_LOOPS ")",
       "DELETE FROM processes WHERE id IN (SELECT id FROM processes WHERE ?1"
       " AND id NOT IN (SELECT process FROM loops) LIMIT ?2)"}},

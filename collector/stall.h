@@ -16,6 +16,7 @@ struct stall {
     int64_t id, loop;
     uint64_t iteration; // In which most of it ran; 0 for none.
     uint64_t start_ns;  // On the source's clock.
+    uint64_t end_ns;    // So far. Outside uv_run, the duration is only the part spent computing.
     uint64_t duration_ns, gc_ns;
     bool ongoing; // When it has ended: it was the loop's events that stopped.
     enum phase phase;

@@ -44,7 +44,7 @@ size_t store_chunk_words(const struct store *store);
 struct chunk_codec *store_codec(struct store *store);
 
 // An id that the table has never held, so that a row can be referred to before it is stored.
-enum store_table { TABLE_LOOPS, TABLE_STALLS, TABLE_FRAMES, TABLE_STACKS, TABLE_COUNT };
+enum store_table { TABLE_LOOPS, TABLE_STALLS, TABLE_COUNT };
 int64_t store_next_id(struct store *store, enum store_table table);
 
 struct sql_value {

@@ -51,10 +51,6 @@ int64_t stream_loop_id(const struct stream *stream) {
     return stream->loop;
 }
 
-uint64_t stream_time_ns(const struct stream *stream) {
-    return ticks_to_ns(stream->fold.state.ticks);
-}
-
 void stream_set_jobs_in_flight(struct stream *stream, uint32_t count) {
     stream->changed |= count != stream->jobs_in_flight;
     stream->jobs_in_flight = count;
@@ -173,7 +169,7 @@ void stream_pass_slots(struct stream *stream, uint64_t to_ticks, bool busy) {
 void stream_submit(struct stream *stream, enum job_class class) {
     stretch_to_totals(stream);
     if (stream->options.on_totals)
-        stream->options.on_totals(stream->options.context, &stream->totals);
+        stream->options.on_totals(stream->options.context, &stream->totals, stream->job);
     store_loop(stream);
     totals_store(&stream->totals, stream->loop, stream->job);
     settle_slot(stream);
@@ -221,7 +217,8 @@ void stream_close(struct stream *stream, uint64_t end_ns) {
         stream_count_until(stream, ns_to_ticks(end_ns));
     stretch_cut_short(stream);
     detail_cut(&stream->detail, &stream->fold);
-    stream_finish_fold(stream);
+    if (stream->ended || !stream->options.resumable)
+        stream_finish_fold(stream);
     if (stream->begun) {
         store_busiest(stream);
         stream_submit(stream, JOB_SUMMARY);

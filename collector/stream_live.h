@@ -9,7 +9,7 @@
 // Where an earlier collector left a loop.
 struct stream_resume {
     int64_t loop, next_sequence;
-    uint64_t iterations, end_ns;
+    uint64_t end_ns;
     int64_t stall; // The one that was under way, or 0.
     uint64_t stall_start_ns;
 };
@@ -17,12 +17,13 @@ struct stream_resume {
 // Any function may be NULL. None may call the stream.
 struct stream_options {
     bool only_near_stalls; // Stores no other events.
-    struct stream_resume resume;
+    bool resumable;        // Spans that are open at the close are left for the next collector.
+    struct stream_resume resume; // Events up to its end_ns are skipped.
     void *context;
     // The stall's row has just been submitted to the store.
     void (*on_stall)(void *context, const struct stall *stall, enum stall_stage stage);
-    // These are about to be stored.
-    void (*on_totals)(void *context, const struct totals *totals);
+    // These are about to be stored, by a job to which more may be added.
+    void (*on_totals)(void *context, const struct totals *totals, struct store_job *job);
     // The thread's CPU time now; 0 if unknown.
     uint64_t (*thread_cpu_us)(void *context);
 };
@@ -39,6 +40,3 @@ void stream_set_jobs_in_flight(struct stream *stream, uint32_t count);
 void stream_mark_ended(struct stream *stream);
 // For a loop that died at an unknown time: if it was busy, that is a stall however short it seems.
 void stream_assume_stuck(struct stream *stream);
-
-// The time of the last event; 0 before the first.
-uint64_t stream_time_ns(const struct stream *stream);

@@ -97,6 +97,7 @@ static void store_stall(struct stream *stream) {
     struct stall *stall = &stream->stall;
     struct stretch_counts counts = counts_so_far(stream);
     stall->duration_ns = MAX(stall->duration_ns, ticks_to_ns(stretch_ticks(stream)));
+    stall->end_ns = ticks_to_ns(stream->clock_ticks);
     stall->gc_ns = counts.gc_ns;
     stall->iteration = counts.iteration;
     find_place(stream, stall);
@@ -119,9 +120,7 @@ static void store_stall(struct stream *stream) {
     stream_submit(stream, store_is_live(stream->store) ? JOB_URGENT : JOB_SUMMARY);
 }
 
-static bool begin_stall(struct stream *stream) {
-    if (stream->info.role == ROLE_INTERNAL)
-        return false;
+static void begin_stall(struct stream *stream) {
     const uint64_t start_ticks = stretch_start_ticks(stream);
     const struct stream_resume *resume = &stream->options.resume;
     const bool resumed = resume->stall && ns_to_ticks(resume->stall_start_ns) == start_ticks;
@@ -129,12 +128,11 @@ static bool begin_stall(struct stream *stream) {
         (struct stall){.id = resumed ? resume->stall : store_next_id(stream->store, TABLE_STALLS),
                        .loop = stream->loop,
                        .start_ns = ticks_to_ns(start_ticks)};
-    return true;
 }
 
 void stall_update(struct stream *stream, enum stall_stage stage) {
-    if (stage == STALL_BEGUN && !begin_stall(stream))
-        return;
+    if (stage == STALL_BEGUN)
+        begin_stall(stream);
     stream->stall.ongoing = true;
     store_stall(stream);
     tell(stream, stage);
@@ -150,12 +148,8 @@ static void end_stall(struct stream *stream) {
 
 void stall_finish(struct stream *stream, bool ongoing) {
     const bool unseen = !stream->stall.id;
-    // An earlier collector has stored what ended in its time.
-    if (unseen && !ongoing &&
-        ticks_to_ns(stream->fold.state.ticks) <= stream->options.resume.end_ns)
-        return;
-    if (unseen && !begin_stall(stream))
-        return;
+    if (unseen)
+        begin_stall(stream);
     stream->stall.ongoing = ongoing;
     store_stall(stream);
     if (unseen) {
@@ -263,8 +257,6 @@ static void check_outside(struct stream *stream, uint64_t now_ticks) {
 
 void stall_check(struct stream *stream, uint64_t now_ticks) {
     const uint64_t since_ticks = stream->fold.state.busy_since_ticks;
-    if (stream->info.role == ROLE_INTERNAL)
-        return;
     if (stream->outside.since_ticks) {
         check_outside(stream, now_ticks);
     } else if (since_ticks && !stream->stall.id &&
@@ -276,7 +268,7 @@ void stall_check(struct stream *stream, uint64_t now_ticks) {
 
 uint64_t stream_due_ns(const struct stream *stream) {
     const uint64_t since_ticks = stream->fold.state.busy_since_ticks;
-    if (!stream->fold.synced || stream->switched_out || stream->info.role == ROLE_INTERNAL)
+    if (!stream->fold.synced || stream->switched_out)
         return 0;
     if (stream->outside.since_ticks)
         return ticks_to_ns(stream->outside.due_ticks);

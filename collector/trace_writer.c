@@ -229,9 +229,8 @@ static int continue_trace(struct trace_writer *writer, const struct store_option
         writer->cap_bytes - writer->log_bytes)
         return error_set(err, "%s is already too large for --max-size.\n%s", options->path,
                          "Raise the size, or choose another name with -o.");
-    static const char *const last_id_sql[TABLE_COUNT] = {
-        "SELECT max(id) FROM loops", "SELECT max(id) FROM stalls", "SELECT max(id) FROM frames",
-        "SELECT max(id) FROM stacks"};
+    static const char *const last_id_sql[TABLE_COUNT] = {"SELECT max(id) FROM loops",
+                                                         "SELECT max(id) FROM stalls"};
     int rc = SQLITE_OK;
     for (int table = 0; table < TABLE_COUNT && rc == SQLITE_OK; table++)
         rc = writer_sql(writer, &basis->last_ids[table], last_id_sql[table], NULL, 0);

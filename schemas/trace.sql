@@ -29,7 +29,7 @@ CREATE TABLE loops (
     id INTEGER PRIMARY KEY,
     process INTEGER NOT NULL REFERENCES processes,
     tid INTEGER NOT NULL,
-    role TEXT NOT NULL,  -- main, worker, thread or internal
+    role TEXT NOT NULL,  -- main, worker or thread
     libuv TEXT,
     phase_order TEXT NOT NULL,  -- timers_first, timers_last or browser
     queues_traced INTEGER NOT NULL,  -- 0 if the loop has queues whose drains could not be seen.
@@ -42,6 +42,14 @@ CREATE TABLE loops (
     waiting_ns INTEGER NOT NULL DEFAULT 0,
     lost_events INTEGER NOT NULL DEFAULT 0,
     jobs_in_flight INTEGER NOT NULL DEFAULT 0  -- Given to the pool, and not delivered by end_ns.
+);
+
+-- How far `collect` has read each loop's ring, so that the next one can carry on from there.
+CREATE TABLE ring_cursors (
+    loop INTEGER PRIMARY KEY REFERENCES loops,
+    ring TEXT NOT NULL,
+    slot INTEGER NOT NULL,
+    events INTEGER NOT NULL
 );
 
 CREATE TABLE degraded (

@@ -1,0 +1,244 @@
+#include "collector/collector.h"
+
+#include "common/units.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/inotify.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+// A shim that finds this symbol stays off, so the collector never traces its own loop.
+__attribute__((visibility("default"), used)) const bool uvtrace_untraced = true;
+
+// Whatever the threshold, a burst of events must be seen before it fills a ring.
+enum { MAX_POLL_NS = 25 * NS_PER_MS };
+
+struct followed {
+    char *name;
+    struct traced_thread *thread;
+};
+
+struct collector {
+    struct collector_options options;
+    uv_timer_t timer;
+    uv_poll_t news;
+    int news_fd; // An inotify descriptor; -1 if the user has run out of them.
+    int open_handles;
+    uint64_t poll_ns, flush_due_ns;
+    GArray *followed;
+    GHashTable *threads; // The same, by name.
+    bool started;
+    size_t threads_seen;
+    char *untraced_reason;
+    struct tracing tracing;
+};
+
+static void note_untraced(struct collector *collector, const char *reason) {
+    g_free(collector->untraced_reason);
+    collector->untraced_reason = g_strdup(reason);
+    store_notice(collector->options.store, "A program ran untraced: %s.", reason);
+}
+
+static void follow(struct collector *collector, const char *name) {
+    struct ring_file file;
+    const int failure = ring_file_open(&file, collector->options.folder->fd, name);
+    if (failure == EINVAL)
+        note_untraced(collector, "its ring is damaged, or from another version of uvtrace");
+    else if (failure && failure != ENOENT)
+        note_untraced(collector, strerror(failure));
+    if (failure)
+        return;
+    const struct followed added = {
+        g_strdup(name), traced_thread_open(&collector->tracing, &file, name, collector->started)};
+    g_array_append_val(collector->followed, added);
+    g_hash_table_insert(collector->threads, added.name, added.thread);
+    collector->threads_seen++;
+}
+
+static void unfollow(struct collector *collector, guint index, uint64_t now_ns) {
+    const struct followed gone = g_array_index(collector->followed, struct followed, index);
+    g_array_remove_index_fast(collector->followed, index);
+    g_hash_table_remove(collector->threads, gone.name);
+    if (traced_thread_close(gone.thread, now_ns))
+        unlinkat(collector->options.folder->fd, gone.name, 0);
+    g_free(gone.name);
+}
+
+static void consider(struct collector *collector, const char *name) {
+    if (g_str_has_suffix(name, RING_SUFFIX) && !g_hash_table_contains(collector->threads, name))
+        follow(collector, name);
+    else if (g_str_has_prefix(name, UNTRACED_PREFIX) &&
+             unlinkat(collector->options.folder->fd, name, 0) == 0)
+        note_untraced(collector, name + strlen(UNTRACED_PREFIX));
+}
+
+void collector_scan(struct collector *collector) {
+    g_autoptr(GPtrArray) names = rings_folder_list(collector->options.folder);
+    for (guint i = 0; i < names->len; i++)
+        consider(collector, names->pdata[i]);
+}
+
+static void flush_all(struct collector *collector, uint64_t now_ns) {
+    for (guint i = 0; i < collector->followed->len; i++)
+        traced_thread_flush(g_array_index(collector->followed, struct followed, i).thread, now_ns);
+    struct store *store = collector->options.store;
+    struct store_job *job = store_job_new(JOB_URGENT);
+    JOB_SQL(job, "UPDATE trace SET end_ns = max(end_ns, ?), complete = 0",
+            SQL_INT(store_time_ns(store, now_ns)));
+    store_submit(store, job);
+    collector->flush_due_ns = now_ns + NS_PER_S;
+    if (collector->options.on_second)
+        collector->options.on_second(collector->options.observer.context);
+}
+
+static void poll_rings(uv_timer_t *timer) {
+    struct collector *collector = timer->data;
+    if (collector->news_fd < 0)
+        collector_scan(collector);
+    // Before any ring is read: a loop whose last event is older has been as it is until now.
+    const uint64_t now_ns = monotonic_ns();
+    const bool idle = !collector->followed->len && collector->news_fd >= 0;
+    uint64_t next_ns = now_ns + (idle ? NS_PER_S : collector->poll_ns);
+    for (guint i = collector->followed->len; i-- > 0;) {
+        const uint64_t due_ns = traced_thread_poll(
+            g_array_index(collector->followed, struct followed, i).thread, now_ns);
+        if (due_ns)
+            next_ns = MIN(next_ns, due_ns);
+        else
+            unfollow(collector, i, now_ns);
+    }
+    if (now_ns + collector->poll_ns >= collector->flush_due_ns)
+        flush_all(collector, now_ns);
+    // The loop's time is still that of its wake-up, so the work above does not add to the wait.
+    const uint64_t wait_ms = (next_ns - MIN(next_ns, now_ns) + NS_PER_MS - 1) / NS_PER_MS;
+    uv_timer_start(timer, poll_rings, MAX(wait_ms, 1), 0);
+}
+
+static void take_news(struct collector *collector, const struct inotify_event *event) {
+    struct traced_thread *known =
+        event->len ? g_hash_table_lookup(collector->threads, event->name) : NULL;
+    if (event->mask & IN_Q_OVERFLOW)
+        collector_scan(collector);
+    else if (known)
+        traced_thread_suspect(known, monotonic_ns());
+    else if (event->len &&
+             (event->mask & IN_MOVED_TO || !g_str_has_suffix(event->name, RING_SUFFIX)))
+        consider(collector, event->name);
+}
+
+// A ring is announced by getting its name, and its end by the last close: the writer's mapping.
+static void read_news(uv_poll_t *news, int status, int events) {
+    (void)status, (void)events;
+    struct collector *collector = news->data;
+    _Alignas(struct inotify_event) char buffer[16384];
+    const ssize_t size = read(collector->news_fd, buffer, sizeof buffer);
+    for (ssize_t at = 0; at < size;) {
+        const struct inotify_event *event = (const void *)(buffer + at);
+        take_news(collector, event);
+        at += (ssize_t)(sizeof *event + event->len);
+    }
+    uv_timer_start(&collector->timer, poll_rings, 0, 0);
+}
+
+static void listen_for_news(struct collector *collector, uv_loop_t *loop) {
+    collector->news_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (collector->news_fd < 0)
+        return;
+    if (inotify_add_watch(collector->news_fd, collector->options.folder->path,
+                          IN_MOVED_TO | IN_CLOSE_WRITE | IN_DONT_FOLLOW) < 0 ||
+        uv_poll_init(loop, &collector->news, collector->news_fd) < 0) {
+        close(collector->news_fd);
+        collector->news_fd = -1;
+        return;
+    }
+    collector->news.data = collector;
+    collector->open_handles++;
+    uv_poll_start(&collector->news, UV_READABLE, read_news);
+}
+
+static void prepare_process(void) {
+    struct rlimit files; // Each ring holds a descriptor.
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    // Chunks come and go all the time, and fresh pages for each would cost more than the folding.
+    mallopt(M_MMAP_THRESHOLD, 512 << 10);
+    mallopt(M_TRIM_THRESHOLD, 2 << 20);
+}
+
+struct collector *collector_open(uv_loop_t *loop, const struct collector_options *options,
+                                 struct error *err) {
+    prepare_process();
+    const struct sampler_options sampling = {.store = options->store,
+                                             .rings_folder = options->folder->path,
+                                             .profile = options->profile,
+                                             .features_off = options->features_off,
+                                             .on_answer = options->on_answer,
+                                             .context = options->observer.context};
+    struct sampler *sampler = sampler_open(&sampling, err);
+    if (!sampler)
+        return NULL;
+    struct collector *collector = g_new0(struct collector, 1);
+    collector->options = *options;
+    collector->tracing.store = options->store;
+    collector->tracing.sampler = sampler;
+    collector->tracing.site_names = site_names_open(options->store);
+    collector->tracing.observer = options->observer;
+    collector->tracing.only_near_stalls = options->only_near_stalls;
+    collector->tracing.resumes = options->resumes;
+    collector->poll_ns = MIN(store_threshold_ns(options->store) / 2, MAX_POLL_NS);
+    collector->flush_due_ns = monotonic_ns() + NS_PER_S / 4;
+    collector->followed = g_array_new(FALSE, FALSE, sizeof(struct followed));
+    collector->threads = g_hash_table_new(g_str_hash, g_str_equal);
+    uv_timer_init(loop, &collector->timer);
+    collector->timer.data = collector;
+    collector->open_handles = 1;
+    listen_for_news(collector, loop);
+    collector_scan(collector);
+    collector->started = true;
+    uv_timer_start(&collector->timer, poll_rings, 0, 0);
+    return collector;
+}
+
+static void on_closed(uv_handle_t *handle) {
+    struct collector *collector = handle->data;
+    if (--collector->open_handles)
+        return;
+    if (collector->news_fd >= 0)
+        close(collector->news_fd);
+    g_free(collector->untraced_reason);
+    g_free(collector);
+}
+
+void collector_close(struct collector *collector) {
+    if (!collector)
+        return;
+    const uint64_t now_ns = monotonic_ns();
+    for (guint i = collector->followed->len; i-- > 0;) {
+        traced_thread_suspect(g_array_index(collector->followed, struct followed, i).thread,
+                              now_ns);
+        unfollow(collector, i, now_ns);
+    }
+    sampler_close(collector->tracing.sampler);
+    site_names_close(collector->tracing.site_names);
+    g_array_unref(collector->followed);
+    g_hash_table_unref(collector->threads);
+    uv_close((uv_handle_t *)&collector->timer, on_closed);
+    if (collector->news_fd >= 0)
+        uv_close((uv_handle_t *)&collector->news, on_closed);
+}
+
+size_t collector_threads_seen(const struct collector *collector) {
+    return collector->threads_seen;
+}
+
+size_t collector_threads_followed(const struct collector *collector) {
+    return collector->followed->len;
+}
+
+const char *collector_untraced_reason(const struct collector *collector) {
+    return collector->untraced_reason;
+}

@@ -1,0 +1,91 @@
+#include "collector/ring_reader.h"
+
+#include "common/units.h"
+
+#include <glib.h>
+#include <string.h>
+
+enum { COVERED_PAUSE_NS = 500 * NS_PER_MS, MIN_MEASURED_NS = 10 * NS_PER_MS };
+
+// Sixteen at a time, which the compiler does in vectors.
+static uint32_t count_events(const uint32_t *words, uint32_t count) {
+    enum { GROUP = 16 };
+    uint32_t events = 0, at = 0;
+    for (; at + GROUP <= count; at += GROUP, words += GROUP) {
+        for (int i = 0; i < GROUP; i++)
+            events += (int32_t)(words[i] >> KIND_SHIFT) > WORD_SKIP;
+    }
+    for (; at < count; at++)
+        events += *words++ >> KIND_SHIFT > WORD_SKIP;
+    return events;
+}
+
+// False if the block was overwritten before or while it was copied.
+static bool copy_block(struct ring_reader *reader, const struct ring_block *block,
+                       struct ring_batch *batch) {
+    // Pairs with the writer's release after each event.
+    const uint32_t claimed = atomic_load_explicit(&block->used_words, memory_order_acquire);
+    const uint32_t used_words = CLAMP(claimed, reader->read_words, RING_BLOCK_WORDS);
+    const uint64_t events_before = block->events_before;
+    batch->resumes = !reader->in_block;
+    if (batch->resumes)
+        batch->state = block->state;
+    batch->count = used_words - reader->read_words;
+    memcpy(batch->words, block->words + reader->read_words, batch->count * sizeof *batch->words);
+    atomic_thread_fence(memory_order_acquire);
+    if (atomic_load_explicit(&block->sequence, memory_order_relaxed) != reader->sequence)
+        return false;
+    const bool lost = batch->resumes && reader->counts_loss && events_before > reader->events;
+    batch->lost_events = lost ? events_before - reader->events : 0;
+    if (!reader->read_words)
+        reader->events = events_before;
+    reader->events += count_events(batch->words, batch->count);
+    reader->read_words = used_words;
+    reader->in_block = reader->counts_loss = true;
+    return true;
+}
+
+static void move_to(struct ring_reader *reader, struct ring_file *file, uint64_t sequence) {
+    reader->sequence = sequence;
+    reader->read_words = 0;
+    // Pairs with the writer's acquire: it may reuse earlier blocks once it sees this.
+    atomic_store_explicit(&file->header->read_sequence, sequence, memory_order_release);
+}
+
+enum ring_progress ring_read(struct ring_reader *reader, struct ring_file *file, uint64_t newest,
+                             struct ring_batch *batch) {
+    if (!reader->sequence && newest)
+        move_to(reader, file, ring_file_oldest(file, newest));
+    while (reader->sequence && reader->sequence <= newest) {
+        struct ring_block *block = ring_file_block(file, reader->sequence);
+        const bool is_newest = reader->sequence == newest;
+        if (!block || !copy_block(reader, block, batch)) {
+            if (is_newest)
+                return RING_OVERTAKEN;
+            reader->in_block = false;
+            const uint64_t oldest = ring_file_oldest(file, newest);
+            move_to(reader, file, MAX(oldest, reader->sequence + 1));
+            continue;
+        }
+        if (!is_newest) {
+            ring_file_release(file, block);
+            move_to(reader, file, reader->sequence + 1);
+        }
+        if (batch->count || batch->resumes)
+            return RING_BATCH;
+        if (is_newest)
+            break;
+    }
+    return RING_DRAINED;
+}
+
+void ring_fit(const struct ring_reader *reader, struct ring_file *file, uint64_t newest,
+              uint64_t elapsed_ns) {
+    if (!reader->sequence || newest <= reader->sequence + 1)
+        return;
+    const uint64_t filled = MIN(newest - reader->sequence - 1, RING_MAX_BLOCKS);
+    const uint64_t wanted =
+        MAX(filled * COVERED_PAUSE_NS / MAX(elapsed_ns, MIN_MEASURED_NS), 2 * filled);
+    if (wanted > file->block_count)
+        ring_file_grow(file, (uint32_t)MIN(wanted + wanted / 4, RING_MAX_BLOCKS));
+}

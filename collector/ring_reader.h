@@ -1,0 +1,31 @@
+// Copies new words out of a ring, notices what was overwritten first, and sizes the ring by need.
+#pragma once
+
+#include "collector/ring_file.h"
+
+struct ring_reader {
+    uint64_t sequence; // The block being read; 0 before the first.
+    uint32_t read_words;
+    bool in_block;    // Its state has been taken.
+    bool counts_loss; // False until `events` is known to be the writer's count.
+    uint64_t events;  // That the thread wrote before the next word.
+};
+
+// Whole events, valid until the next read.
+struct ring_batch {
+    bool resumes;            // They do not follow on from the last batch.
+    uint64_t lost_events;    // In between.
+    struct loop_state state; // Before the first word, if it resumes.
+    uint32_t count;
+    uint32_t words[RING_BLOCK_WORDS];
+};
+
+enum ring_progress { RING_BATCH, RING_DRAINED, RING_OVERTAKEN };
+
+// Reads on, but not past the block `newest`, so that a fast writer cannot hold the reader.
+enum ring_progress ring_read(struct ring_reader *reader, struct ring_file *file, uint64_t newest,
+                             struct ring_batch *batch);
+
+// Grows the ring so that it would outlast a pause of ours, at the rate since the last read.
+void ring_fit(const struct ring_reader *reader, struct ring_file *file, uint64_t newest,
+              uint64_t elapsed_ns);
