@@ -29,7 +29,7 @@ const char *fill_glyph(enum fill fill) {
     return glyphs[fill % FILL_COUNT];
 }
 
-static enum fill fill_of_queue(enum queue queue) {
+enum fill fill_of_queue(enum queue queue) {
     return queue == QUEUE_NEXTTICK    ? FILL_NEXTTICK
            : queue == QUEUE_MICROTASK ? FILL_MICROTASK
                                       : FILL_CALLBACK;

@@ -35,6 +35,7 @@ char *legend_text(struct legend legend); // "T timers  P poll  █ callback", fo
 
 const char *phase_letter(enum phase phase);
 const char *fill_glyph(enum fill fill);
+enum fill fill_of_queue(enum queue queue);
 
 // A plain bar of part / whole, to an eighth of a column. Returns the columns drawn.
 int meter_draw(struct canvas *canvas, int x, int y, int columns, enum ink ink, uint64_t part,

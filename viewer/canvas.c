@@ -212,6 +212,7 @@ struct terminal terminal_of(FILE *stream) {
     return (struct terminal){
         .columns = (int)MIN(columns, MAX_COLUMNS),
         .colour = is_terminal && g_strcmp0(term, "dumb") != 0 && !(no_colour && *no_colour),
+        .has_edge = is_terminal || chosen,
         .ascii = strcmp(nl_langinfo(CODESET), "UTF-8") != 0,
     };
 }

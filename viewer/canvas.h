@@ -67,5 +67,6 @@ void canvas_print(const struct canvas *canvas, FILE *out, bool colour);
 struct terminal {
     int columns;
     bool colour, ascii;
+    bool has_edge; // False for a pipe or a file, where `columns` is only a habit.
 };
 struct terminal terminal_of(FILE *stream);

@@ -97,23 +97,31 @@ GArray *trace_stalls(struct trace *trace, struct stall_filter filter) {
     return stalls;
 }
 
+bool trace_stack_step(struct trace *trace, int64_t stack, struct source_frame *frame,
+                      int64_t *parent) {
+    TRACE_ROWS (
+        row, trace,
+        "SELECT s.parent, " FRAME_COLUMNS("f") " FROM stacks s "
+                                               "JOIN frames f ON f.id = s.frame WHERE s.id = ?1",
+        stack) {
+        *frame = frame_of_row(&row, 1);
+        *parent = row_int(&row, 0) < stack ? row_int(&row, 0) : 0; // Damage may make a cycle.
+        return true;
+    }
+    return false;
+}
+
 GArray *trace_stack(struct trace *trace, int64_t stack) {
     GArray *frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
-    while (stack > 0 && frames->len < MAX_STACK_FRAMES) {
-        const int64_t inner = stack;
-        stack = 0;
-        TRACE_ROWS (
-            row, trace,
-            "SELECT s.parent, " FRAME_COLUMNS(
-                "f") " FROM stacks s "
-                     "JOIN frames f ON f.id = s.frame WHERE s.id = ?1 AND ?1 > ifnull(s.parent, 0)",
-            inner) {
-            const struct source_frame frame = frame_of_row(&row, 1);
-            g_array_append_val(frames, frame);
-            stack = row_int(&row, 0);
-        }
-    }
+    struct source_frame frame;
+    while (stack > 0 && frames->len < MAX_STACK_FRAMES &&
+           trace_stack_step(trace, stack, &frame, &stack))
+        g_array_append_val(frames, frame);
     return frames;
+}
+
+bool frame_is_named(const struct source_frame *frame) {
+    return frame->function && *frame->function && *frame->function != '(';
 }
 
 GArray *trace_source(struct trace *trace, const struct source_frame *frame, int radius) {
@@ -136,11 +144,9 @@ GArray *trace_source(struct trace *trace, const struct source_frame *frame, int 
 static char *culprit_key(struct trace *trace, const struct stall *stall) {
     const struct source_frame *frame = &stall->culprit;
     if (stall->has_culprit) {
-        // Only its line tells one nameless function from the next.
-        const bool named = frame->function && *frame->function && *frame->function != '(';
         return g_strdup_printf("%d %d %p %p %" G_GINT64_FORMAT, stall->phase, stall->queue,
                                (const void *)frame->function, (const void *)frame->file,
-                               named ? 0 : frame->line);
+                               frame_is_named(frame) ? 0 : frame->line);
     }
     const struct site none = {0};
     const struct site *site =

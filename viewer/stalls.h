@@ -54,6 +54,12 @@ struct stall_filter {
 GArray *trace_stalls(struct trace *trace, struct stall_filter filter); // struct stall, by start.
 GArray *trace_stack(struct trace *trace, int64_t stack); // struct source_frame, innermost first.
 
+// The innermost frame of a stack and the stack of its caller, or 0. False if there is none.
+bool trace_stack_step(struct trace *trace, int64_t stack, struct source_frame *frame,
+                      int64_t *parent);
+// Only its line tells one nameless function from the next.
+bool frame_is_named(const struct source_frame *frame);
+
 struct source_line {
     int64_t line;
     const char *text;

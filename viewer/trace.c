@@ -250,6 +250,18 @@ struct trace *trace_open(const char *path, struct error *err) {
     return NULL;
 }
 
+struct trace *trace_open_snapshot(const char *path, struct error *err) {
+    struct trace *trace = trace_open(path, err);
+    if (!trace)
+        return NULL;
+    sqlite3_exec(trace->database, "BEGIN", NULL, NULL, NULL);
+    if (read_number(trace, "PRAGMA data_version") == trace->data_version ||
+        trace_refresh(trace, err) == 0)
+        return trace;
+    trace_close(trace);
+    return NULL;
+}
+
 void trace_close(struct trace *trace) {
     if (!trace)
         return;

@@ -31,6 +31,8 @@ struct loop {
 
 struct trace;
 struct trace *trace_open(const char *path, struct error *err);
+// All reads see the file as it is now. For a moment's work only: a writer's log grows meanwhile.
+struct trace *trace_open_snapshot(const char *path, struct error *err);
 void trace_close(struct trace *trace); // Accepts NULL.
 
 // Reads the info and the loops again, for a file that is growing or has been replaced, and forgets

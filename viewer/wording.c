@@ -95,6 +95,17 @@ char *span_remark(const struct span *span) {
     return NULL;
 }
 
+const char *span_type_name(uint32_t type) {
+    static const char *const names[] = {"phase", "wait", "callback", "drain", "gc", "nested_run"};
+    return type < G_N_ELEMENTS(names) ? names[type] : "unknown";
+}
+
+const char *metric_label(enum metric metric) {
+    static const char *const labels[METRIC_COUNT] = {"iteration busy", "timer lateness",
+                                                     "pool wait"};
+    return labels[metric];
+}
+
 const char *job_kind_label(uint32_t kind) {
     static const char *const names[] = {"work", "fs", "getaddrinfo", "getnameinfo", "random"};
     return kind < JOB_KIND_COUNT ? names[kind] : "unknown";

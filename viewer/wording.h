@@ -11,8 +11,10 @@ char *span_label(struct trace *trace, int64_t loop, const struct span *span); //
 char *
 span_remark(const struct span *span); // "3 jobs", "ran 2 ms late", "timeout 5 ms: ..."; or NULL
 char *job_label(struct trace *trace, int64_t loop, enum job_kind kind,
-                uint32_t detail);          // "fs read"
-const char *job_kind_label(uint32_t kind); // As in the table pool_totals.
+                uint32_t detail); // "fs read"
+const char *span_type_name(uint32_t type);
+const char *metric_label(enum metric metric); // "timer lateness"
+const char *job_kind_label(uint32_t kind);    // As in the table pool_totals.
 
 const char *frame_label(const struct source_frame *frame); // Its function, or "(anonymous)".
 // "auth.js:42", or "express/lib/router.js:7" in a dependency; NULL if the file is not known.

@@ -17,22 +17,46 @@ static void gather_loops(struct findings *findings) {
     }
 }
 
+static void gather_stalls(struct findings *findings) {
+    const struct stall_filter filter = {.loop = findings->scope, .with_startup = true};
+    g_autoptr(GArray) all = trace_stalls(findings->trace, filter);
+    g_autoptr(GHashTable) stalled = g_hash_table_new(g_int64_hash, g_int64_equal);
+    findings->stalls = g_array_new(FALSE, FALSE, sizeof(struct stall));
+    findings->startups = g_array_new(FALSE, FALSE, sizeof(struct stall));
+    for (guint i = 0; i < all->len; i++) {
+        struct stall *stall = &g_array_index(all, struct stall, i);
+        g_array_append_vals(stall->phase == PHASE_STARTUP ? findings->startups : findings->stalls,
+                            stall, 1);
+        if (stall->phase == PHASE_STARTUP)
+            continue;
+        g_hash_table_add(stalled, &stall->loop);
+        findings->blocked_ns += stall->duration_ns;
+        findings->ongoing |= stall->ongoing;
+    }
+    findings->stalled_loops = g_hash_table_size(stalled);
+}
+
+static const struct stall *longest_of(const GArray *stalls) {
+    const struct stall *longest = NULL;
+    for (guint i = 0; i < stalls->len; i++) {
+        const struct stall *stall = &g_array_index(stalls, struct stall, i);
+        longest = !longest || stall->duration_ns > longest->duration_ns ? stall : longest;
+    }
+    return longest;
+}
+
 void findings_gather(struct findings *findings, struct trace *trace, int64_t scope) {
     *findings = (struct findings){.trace = trace, .scope = scope};
     gather_loops(findings);
-    findings->stalls = trace_stalls(trace, (struct stall_filter){.loop = scope});
+    gather_stalls(findings);
     findings->groups = group_stalls(trace, findings->stalls);
-    for (guint i = 0; i < findings->groups->len; i++) {
-        const struct culprit_group *group =
-            &g_array_index(findings->groups, struct culprit_group, i);
-        findings->blocked_ns += group->total_ns;
-        if (!findings->worst || group->worst->duration_ns > findings->worst->duration_ns)
-            findings->worst = group->worst;
-    }
+    findings->worst = longest_of(findings->stalls);
+    findings->longest_startup = longest_of(findings->startups);
 }
 
 void findings_free(struct findings *findings) {
     g_ptr_array_unref(findings->loops);
     g_array_unref(findings->stalls);
+    g_array_unref(findings->startups);
     g_array_unref(findings->groups);
 }

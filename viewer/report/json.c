@@ -4,8 +4,7 @@
 #include "schemas/names.h"
 #include "schemas/stall_json.h"
 #include "viewer/report/pool.h"
-
-enum { JSON_FORMAT = 1 };
+#include "viewer/report/profile.h"
 
 json_t *json_count(uint64_t count) {
     return json_integer((json_int_t)MIN(count, INT64_MAX));
@@ -129,6 +128,34 @@ static json_t *pool_json(const struct findings *findings) {
     return object;
 }
 
+static json_t *place_json(const struct profile_place *place) {
+    json_t *functions = json_array();
+    for (guint i = 0; i < place->entries->len; i++) {
+        const struct profile_entry *entry = &g_array_index(place->entries, struct profile_entry, i);
+        json_t *function = json_object();
+        put(function, "function", json_any_text(entry->frame.function));
+        put(function, "file", json_any_text(entry->frame.file));
+        put(function, "line", count_if(entry->frame.line, (uint64_t)entry->frame.line));
+        put(function, "self_ns", json_count(entry->self_ns));
+        put(function, "total_ns", json_count(entry->total_ns));
+        put(function, "native_call", json_any_text(entry->native_call));
+        json_array_append_new(functions, function);
+    }
+    return json_pack("{ss ss so so}", "phase", phase_name(place->phase), "queue",
+                     queue_name(place->queue), "sampled_ns", json_count(place->sampled_ns),
+                     "functions", functions);
+}
+
+static json_t *profile_json(const struct findings *findings) {
+    if (!trace_info(findings->trace)->profiled)
+        return json_null();
+    g_autoptr(GArray) places = profile_gather(findings);
+    json_t *array = json_array();
+    for (guint i = 0; i < places->len; i++)
+        json_array_append_new(array, place_json(&g_array_index(places, struct profile_place, i)));
+    return array;
+}
+
 static json_t *notices_json(struct trace *trace) {
     json_t *notices = json_array();
     TRACE_ROWS (row, trace, "SELECT text FROM notices")
@@ -136,14 +163,13 @@ static json_t *notices_json(struct trace *trace) {
     return notices;
 }
 
-// These two take the value.
-static void print_member(FILE *out, const char *key, json_t *value) {
+void print_member(FILE *out, const char *key, json_t *value) {
     fprintf(out, ",\n \"%s\": ", key);
     json_dumpf(value, out, JSON_STYLE);
     json_decref(value);
 }
 
-static void print_element(FILE *out, size_t index, json_t *value) {
+void print_element(FILE *out, size_t index, json_t *value) {
     fputs(index ? ",\n  " : "\n  ", out);
     json_dumpf(value, out, JSON_STYLE);
     json_decref(value);
@@ -191,5 +217,6 @@ void print_json_report(const struct findings *findings, FILE *out) {
     print_loops(findings, out);
     print_stalls(findings, out);
     print_member(out, "pool", pool_json(findings));
+    print_member(out, "profile", profile_json(findings));
     fputs("}\n", out);
 }

@@ -43,6 +43,10 @@ void pool_gather(struct pool *pool, const struct findings *findings) {
         add_row(&pool->all, &row);
     }
     g_array_sort(pool->kinds, by_run_time);
+    // A job also waits when the machine is too busy to run an idle pool thread.
+    pool->was_full = pool->kinds->len &&
+                     pool->all.max_wait_ns >= trace_info(findings->trace)->stall_threshold_ns &&
+                     pool->all.run_ns >= pool->all.max_wait_ns;
     for (guint i = 0; i < findings->loops->len; i++)
         pool->in_flight += findings_loop(findings, i)->jobs_in_flight;
 }

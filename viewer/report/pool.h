@@ -12,6 +12,7 @@ struct pool {
     GArray *kinds; // struct pool_work, the longest in all first.
     struct pool_work all;
     uint64_t in_flight;
+    bool was_full;
 };
 
 void pool_gather(struct pool *pool, const struct findings *findings);

@@ -18,7 +18,7 @@ struct report_options {
 // What a check of the trace needs to know.
 struct report_outcome {
     bool has_loops;
-    uint64_t longest_stall_ns, stall_threshold_ns, lost_events;
+    uint64_t longest_stall_ns, stall_threshold_ns;
 };
 
 // Prints nothing if it fails.
