@@ -196,6 +196,8 @@ static void take_chunk(struct scan *scan, const struct row *row) {
     scan->chunk.id = row_int(row, 0);
     scan->chunk.end_ns = (int64_t)row_count(row, 1);
     scan->chunk.sequence = sequence;
+    if (scan->types & SCAN_CHUNK)
+        add_item(scan, SCAN_CHUNK)->reached_ns = row_count(row, 1);
     const void *bytes = sqlite3_column_blob(row->statement, 4);
     size_t count = 0;
     scan->at =

@@ -19,6 +19,7 @@ enum scan_type {
     SCAN_JOB = 8,
     SCAN_SLICE = 16,
     SCAN_GAP = 32,
+    SCAN_CHUNK = 64, // One for each chunk read, so that no call takes long, whatever it leaves out.
 };
 
 struct scan_event {
@@ -65,6 +66,7 @@ struct scan_item {
         struct scan_job job;
         struct scan_slice slice;
         struct scan_gap gap;
+        uint64_t reached_ns; // The end of the chunk.
     };
 };
 

@@ -71,8 +71,9 @@ static struct stall stall_of_row(const struct row *row) {
 static const char *query_of_filter(const struct stall_filter *filter) {
     if (filter->id)
         return SELECT_STALLS "WHERE s.id = ?1";
-    if (filter->loop)
-        return SELECT_STALLS "WHERE s.loop = ?1" WITHIN_FILTER;
+    if (filter->loop) // A loop's stalls do not overlap, so only one can reach into the range.
+        return SELECT_STALLS "WHERE s.loop = ?1 AND s.start_ns >= ifnull((SELECT max(start_ns) "
+                             "FROM stalls WHERE loop = ?1 AND start_ns < ?2), 0)" WITHIN_FILTER;
     return SELECT_STALLS "WHERE 1" WITHIN_FILTER;
 }
 
@@ -141,7 +142,7 @@ GArray *trace_source(struct trace *trace, const struct source_frame *frame, int 
 }
 
 // Equal strings of a trace are one string, so their addresses will do.
-static char *culprit_key(struct trace *trace, const struct stall *stall) {
+char *culprit_key(struct trace *trace, const struct stall *stall) {
     const struct source_frame *frame = &stall->culprit;
     if (stall->has_culprit) {
         return g_strdup_printf("%d %d %p %p %" G_GINT64_FORMAT, stall->phase, stall->queue,

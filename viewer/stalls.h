@@ -73,4 +73,5 @@ struct culprit_group {
     uint64_t count, total_ns;
     bool ongoing;
 };
-GArray *group_stalls(struct trace *trace, const GArray *stalls); // The largest total first.
+char *culprit_key(struct trace *trace, const struct stall *stall); // Its group; for g_free.
+GArray *group_stalls(struct trace *trace, const GArray *stalls);   // The largest total first.

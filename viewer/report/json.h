@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-enum { JSON_FORMAT = 1, JSON_STYLE = JSON_ENCODE_ANY | JSON_REAL_PRECISION(6) };
+enum { JSON_FORMAT = 1, JSON_STYLE = JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6) };
 
 void print_json_report(const struct findings *findings, FILE *out);
 
