@@ -5,6 +5,7 @@
 // Words are folded a batch at a time, so that the items stay in the cache until they are read.
 enum {
     BATCH_WORDS = 128,
+    ID_COUNT_BITS = 24,
     // An event gives a slice, itself, a job or gap, an iteration and the spans that it closes.
     MAX_ITEMS = BATCH_WORDS * 8 + 2 * STATE_MAX_DEPTH + 16,
 };
@@ -20,7 +21,8 @@ struct scan {
     uint64_t origin_ns, chunks_read;
     struct {
         int64_t id, end_ns, sequence;
-    } chunk; // The latest one read.
+    } chunk;            // The latest one read.
+    uint32_t counts[8]; // Of the items of each type so far in it.
     const uint32_t *at, *end;
     bool done, in_gap;
     struct scan_gap gap; // Open until the next chunk says when it ends.
@@ -43,11 +45,17 @@ static inline bool in_range(const struct scan *scan, uint64_t start_ns, uint64_t
            iteration >= scan->range.first_iteration && iteration <= scan->range.last_iteration;
 }
 
+// Items are numbered within their chunk whether or not they are in range.
+static inline void count_item(struct scan *scan, enum scan_type type) {
+    scan->counts[__builtin_ctz(type)]++;
+}
+
 static inline struct scan_item *add_item(struct scan *scan, enum scan_type type) {
     // Only a damaged chunk can close so many spans at once; its last items are then lost.
     struct scan_item *item = &scan->items[MIN(scan->item_count, MAX_ITEMS - 1)];
     scan->item_count = MIN(scan->item_count + 1, MAX_ITEMS);
     item->type = type;
+    item->id = (uint64_t)scan->chunk.id << ID_COUNT_BITS | scan->counts[__builtin_ctz(type)];
     return item;
 }
 
@@ -59,6 +67,7 @@ static void open_gap(struct scan *scan, enum gap_reason reason, uint64_t start_n
 }
 
 static void close_gap(struct scan *scan, uint64_t end_ns) {
+    count_item(scan, SCAN_GAP);
     scan->gap.end_ns = MAX(end_ns, scan->gap.start_ns);
     if (scan->in_gap && scan->types & SCAN_GAP && scan->gap.end_ns >= scan->range.from_ns &&
         scan->gap.start_ns <= scan->range.to_ns)
@@ -76,6 +85,7 @@ FOLD_INLINE void on_elapse(void *context, const struct fold *fold, uint64_t to_t
                                fold->phase,      fold->queue};
     for (uint32_t i = 0; i < state_described_depth(state); i++)
         slice.in_gc |= open_span_kind(&state->open[i]) == EVENT_GC;
+    count_item(scan, SCAN_SLICE);
     if (in_range(scan, slice.start_ns, slice.end_ns, slice.iteration))
         add_item(scan, SCAN_SLICE)->slice = slice;
 }
@@ -99,6 +109,7 @@ static void add_job(struct scan *scan, const struct event *event) {
         job.started_ns = MAX(job.queued_ns, time_of_job_step(scan, event, JOB_STARTED_AGO));
         job.finished_ns = MAX(job.started_ns, time_of_job_step(scan, event, JOB_FINISHED_AGO));
     }
+    count_item(scan, SCAN_JOB);
     if (job.kind < JOB_KIND_COUNT && in_range(scan, job.queued_ns, job.delivered_ns, job.iteration))
         add_item(scan, SCAN_JOB)->job = job;
 }
@@ -108,6 +119,7 @@ FOLD_INLINE void on_event(void *context, const struct fold *fold, const struct e
     if (!fold->synced)
         return;
     const uint64_t now_ns = time_now(scan);
+    count_item(scan, SCAN_EVENT);
     if (event->kind == EVENT_JOB && scan->types & SCAN_JOB)
         add_job(scan, event);
     if (event->kind == EVENT_GAP)
@@ -125,6 +137,7 @@ FOLD_INLINE void on_span(void *context, const struct fold *fold, const struct sp
     const uint64_t start_ns = trace_time(scan, span->start_ns);
     const uint64_t end_ns = trace_time(scan, span->end_ns);
     const bool empty_phase = span->type == SPAN_PHASE && start_ns == end_ns && !span->iteration;
+    count_item(scan, SCAN_SPAN);
     if (empty_phase || !in_range(scan, start_ns, end_ns, span->iteration))
         return;
     struct span *copy = &add_item(scan, SCAN_SPAN)->span;
@@ -141,6 +154,7 @@ FOLD_INLINE void on_iteration(void *context, const struct fold *fold,
         return;
     const uint64_t start_ns = trace_time(scan, iteration->start_ns);
     const uint64_t end_ns = trace_time(scan, iteration->end_ns);
+    count_item(scan, SCAN_ITERATION);
     if (!in_range(scan, start_ns, end_ns, iteration->number))
         return;
     struct iteration *copy = &add_item(scan, SCAN_ITERATION)->iteration;
@@ -196,6 +210,7 @@ static void take_chunk(struct scan *scan, const struct row *row) {
     scan->chunk.id = row_int(row, 0);
     scan->chunk.end_ns = (int64_t)row_count(row, 1);
     scan->chunk.sequence = sequence;
+    memset(scan->counts, 0, sizeof scan->counts);
     if (scan->types & SCAN_CHUNK)
         add_item(scan, SCAN_CHUNK)->reached_ns = row_count(row, 1);
     const void *bytes = sqlite3_column_blob(row->statement, 4);

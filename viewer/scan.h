@@ -59,6 +59,7 @@ struct scan_gap {
 
 struct scan_item {
     enum scan_type type;
+    uint64_t id; // Its own among the trace's items of this type, and the same in every scan.
     union {
         struct iteration iteration;
         struct span span;
