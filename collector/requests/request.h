@@ -8,7 +8,7 @@
 
 struct request {
     uint64_t serial; // Tells two requests of one thread apart, even if they read the same.
-    char text[256];  // "POST /orders/*"
+    char text[REQUEST_URL_BYTES + 32]; // "POST /orders/*"
 };
 
 // True only if the thread is known to be running the handler of one request at this moment. Reads
