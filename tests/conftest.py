@@ -32,6 +32,11 @@ def node():
     return all_nodes()[0]
 
 
+@pytest.fixture(scope="session")
+def newest_node():
+    return max(all_nodes(), key=lambda node: node.major)
+
+
 @pytest.fixture(autouse=True)
 def rings(tmp_path, monkeypatch):
     """Each test runs in a folder of its own, with a rings folder of its own."""

@@ -50,18 +50,22 @@ static struct form one_byte_form(uint8_t opcode, uint8_t modrm, bool wide, bool 
 
 static struct form two_byte_form(uint8_t opcode, bool narrow) {
     switch (opcode) {
-    case 0x10: // movups, movaps, xorps
+    case 0x10: // movups, unpcklps, movaps, xorps
     case 0x11:
+    case 0x14:
     case 0x28:
     case 0x29:
     case 0x57:
     case 0x1f:          // nop
     case 0x40 ... 0x4f: // cmov
+    case 0x90 ... 0x9f: // set
     case 0xb6:          // movzx, movsx
     case 0xb7:
     case 0xbe:
     case 0xbf:
         return (struct form){true, 0};
+    case 0x16: // movlhps
+        return (struct form){true, narrow ? REFUSED : 0};
     case 0x6c: // punpcklqdq, movq, movdqa, pxor
     case 0x6e:
     case 0x6f:
