@@ -3,7 +3,7 @@
 #include "common/units.h"
 
 // Room is left for the frame of the browser's work, and for the mark of a cut.
-enum { MAX_PROFILE_DEPTH = STACK_MAX_FRAMES - 2, SAMPLES_PER_JOB = 1 << 15 };
+enum { MAX_PROFILE_DEPTH = STACK_MAX_FRAMES - 2, SAMPLES_PER_JOB = 1 << 12 };
 
 struct page_sampler {
     struct store *store;
