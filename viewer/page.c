@@ -135,13 +135,22 @@ void page_phrase(struct page *page, int indent, const char *separator, enum ink 
     put_prose(page, indent, ink, text);
 }
 
-void page_overflow(struct page *page, enum ink ink, const char *text) {
+static void page_overflow(struct page *page, enum ink ink, const char *text) {
     const int columns = MIN(canvas_measure(text, page->terminal.ascii), MAX_OVERFLOW);
     struct canvas *line = canvas_open(page->x + columns, 1, page->terminal.ascii);
     memcpy(line->cells, page->line->cells, (size_t)MIN(page->x, page->width) * sizeof *line->cells);
     canvas_text(line, page->x, 0, columns, ink, text);
     print_line(page, line);
     canvas_close(line);
+}
+
+void page_verdict(struct page *page, enum ink ink, const char *word, const char *sentence) {
+    page_put(page, ink, "%s  ", word);
+    if (page->terminal.has_edge)
+        page_prose(page, page->x, INK_STRONG, "%s", sentence);
+    else
+        page_overflow(page, INK_STRONG, sentence);
+    page_end_line(page);
 }
 
 static char *shell_word(const char *path) {

@@ -34,7 +34,8 @@ void page_phrase(struct page *page, int indent, const char *separator, enum ink 
 void page_end_line(struct page *page); // If one has begun.
 void page_gap(struct page *page);      // An empty line, if more follows.
 
-// These end the line with text that is neither cut nor wrapped, so that it can be pasted.
-void page_overflow(struct page *page, enum ink ink, const char *text);
+// In a pipe it is one line however long, for `head -1`.
+void page_verdict(struct page *page, enum ink ink, const char *word, const char *sentence);
+// Ends the line with a command on a trace, neither cut nor wrapped, so that it can be pasted.
 void page_command(struct page *page, const char *verb, const char *path, const char *format, ...)
     G_GNUC_PRINTF(4, 5);

@@ -10,7 +10,7 @@ enum {
     MAX_ITEMS = BATCH_WORDS * 8 + 2 * STATE_MAX_DEPTH + 16,
 };
 
-#define SELECT_CHUNK "SELECT id, end_ns, sequence, start_ns, words FROM chunks "
+#define SELECT_CHUNK "SELECT id, end_ns, sequence, start_ns, words, first_iteration FROM chunks "
 
 struct scan {
     struct trace *trace;
@@ -66,11 +66,11 @@ static void open_gap(struct scan *scan, enum gap_reason reason, uint64_t start_n
     scan->in_gap = true;
 }
 
-static void close_gap(struct scan *scan, uint64_t end_ns) {
+static void close_gap(struct scan *scan, uint64_t end_ns, uint64_t next_iteration) {
     count_item(scan, SCAN_GAP);
     scan->gap.end_ns = MAX(end_ns, scan->gap.start_ns);
     if (scan->in_gap && scan->types & SCAN_GAP && scan->gap.end_ns >= scan->range.from_ns &&
-        scan->gap.start_ns <= scan->range.to_ns)
+        scan->gap.start_ns <= scan->range.to_ns && next_iteration >= scan->range.first_iteration)
         add_item(scan, SCAN_GAP)->gap = scan->gap;
     scan->in_gap = false;
 }
@@ -219,7 +219,7 @@ static void take_chunk(struct scan *scan, const struct row *row) {
         chunk_decode(scan->codec, bytes, (size_t)sqlite3_column_bytes(row->statement, 4), &count);
     scan->end = scan->at ? scan->at + count : NULL;
     if (scan->at) {
-        close_gap(scan, start_ns);
+        close_gap(scan, start_ns, row_count(row, 5));
     } else {
         finish_open_spans(scan);
         open_gap(scan, GAP_DAMAGED, start_ns, 0);
@@ -314,11 +314,11 @@ static void read_chunk(struct scan *scan) {
     if (scan->only_chunk) {
         read_only_chunk(scan);
         if (scan->done)
-            close_gap(scan, (uint64_t)scan->chunk.end_ns);
+            close_gap(scan, (uint64_t)scan->chunk.end_ns, UINT64_MAX);
     } else if (!(scan->chunks_read ? read_next_chunk(scan) : read_first_chunk(scan))) {
         const struct loop *loop = trace_loop(scan->trace, scan->loop);
         finish_open_spans(scan);
-        close_gap(scan, loop ? loop->end_ns : 0);
+        close_gap(scan, loop ? loop->end_ns : 0, loop ? loop->iterations : 0);
         scan->done = true;
     }
 }

@@ -45,7 +45,9 @@ static struct stall stall_of_row(const struct row *row) {
         .queue = (enum queue)row_id(row, 7, queue_name, QUEUE_COUNT, QUEUE_NONE),
         .queue_known = row_known(row, 7),
         .callbacks = row_count(row, 8),
-        .site = row_known(row, 9) ? (int32_t)(row_count(row, 9) % SITE_COUNT) : -1,
+        .site = row_known(row, 9) && row_count(row, 10) >= row_count(row, 4) / 2
+                    ? (int32_t)(row_count(row, 9) % SITE_COUNT)
+                    : -1,
         .site_ns = row_count(row, 10),
         .jobs = {[QUEUE_NEXTTICK] = row_count(row, 11), [QUEUE_MICROTASK] = row_count(row, 12)},
         .gc_pauses = row_count(row, 13),

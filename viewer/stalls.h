@@ -28,7 +28,7 @@ struct stall {
     enum queue queue; // QUEUE_NONE if not `queue_known`.
     bool queue_known;
     uint64_t callbacks;
-    int32_t site; // Of the longest callback, which took site_ns; -1 for none.
+    int32_t site; // Of the longest callback, which took site_ns; -1 unless that is half the stall.
     uint64_t site_ns, jobs[QUEUE_COUNT], gc_pauses, gc_ns;
 
     enum stall_cause cause;

@@ -16,19 +16,24 @@ static const char *base_name(const char *path) {
 }
 
 char *loop_label(const struct loop *loop) {
-    GString *text = g_string_new(base_name(loop->program));
+    GString *text = g_string_new(NULL);
+    if (loop->role != ROLE_MAIN)
+        g_string_printf(text, "%s %" G_GINT64_FORMAT " of ", role_name(loop->role), loop->tid);
+    g_string_append(text, base_name(loop->program));
     if (loop->script && *loop->script)
         g_string_append_printf(text, " %s", base_name(loop->script));
-    if (loop->role != ROLE_MAIN)
-        g_string_append_printf(text, " %s %" G_GINT64_FORMAT, role_name(loop->role), loop->tid);
     return g_string_free(text, FALSE);
 }
 
-// A C++ name without its parameters, and no more than its last class.
+// A C++ name without its parameters, and no more than its last class. A lambda is named after
+// the function around it.
 static char *short_symbol(const char *symbol) {
     g_autoptr(GString) name = g_string_new(symbol);
     g_string_replace(name, "(anonymous namespace)::", "", 0);
     g_string_truncate(name, MAX(strcspn(name->str, "(<"), 1));
+    const char *lambda = strstr(name->str, "::{lambda");
+    if (lambda)
+        g_string_truncate(name, (size_t)(lambda - name->str));
     const char *last = g_strrstr(name->str, "::");
     const char *before = last ? g_strrstr_len(name->str, last - name->str, "::") : NULL;
     return g_strdup(before ? before + 2 : name->str);
@@ -114,8 +119,11 @@ const char *job_kind_label(uint32_t kind) {
 char *job_label(struct trace *trace, int64_t loop, enum job_kind kind, uint32_t detail) {
     if (kind == JOB_FS)
         return g_strconcat("fs ", fs_operation_name(detail), NULL);
-    char *function = kind == JOB_WORK ? site_function(trace_site(trace, loop, detail)) : NULL;
-    return function ? function : g_strdup(job_kind_label(kind));
+    g_autofree char *function =
+        kind == JOB_WORK ? site_function(trace_site(trace, loop, detail)) : NULL;
+    if (function && g_str_has_prefix(function, "ThreadPoolWork::")) // Node's one door to the pool.
+        return g_strdup("crypto, zlib or addon work");
+    return g_strdup(function ? function : job_kind_label(kind));
 }
 
 const char *frame_label(const struct source_frame *frame) {
@@ -158,6 +166,14 @@ char *stall_culprit_label(struct trace *trace, const struct stall *stall) {
 char *place_label(enum phase phase, enum queue queue) {
     return g_strconcat(phase_name(phase), queue == QUEUE_NONE ? NULL : " > ", queue_label(queue),
                        NULL);
+}
+
+char *stall_blame(const struct stall *stall) {
+    g_autofree char *place =
+        stall->has_culprit ? frame_place(&stall->culprit) : place_label(stall->phase, stall->queue);
+    if (!stall->has_culprit)
+        return g_steal_pointer(&place);
+    return g_strconcat(frame_label(&stall->culprit), place ? " (" : NULL, place, ")", NULL);
 }
 
 char *stall_headline(struct trace *trace, const struct stall *stall) {

@@ -5,7 +5,7 @@
 #include "viewer/stalls.h"
 
 const char *queue_label(enum queue queue); // "nextTick"
-char *loop_label(const struct loop *loop); // "node server.js", "node server.js worker 4243"
+char *loop_label(const struct loop *loop); // "node server.js", "worker 4243 of node server.js"
 char *site_label(const struct site *site); // "read callback OnUvRead"
 char *span_label(struct trace *trace, int64_t loop, const struct span *span); // "microtask drain"
 char *
@@ -23,6 +23,9 @@ char *frame_place(const struct source_frame *frame);
 char *place_label(enum phase phase, enum queue queue); // "poll > microtask"
 // Its function, or else its longest callback; NULL if it has neither.
 char *stall_culprit_label(struct trace *trace, const struct stall *stall);
+
+// "hashPassword (auth.js:42)", or the phase and queue if there is no function.
+char *stall_blame(const struct stall *stall);
 
 enum starver { STARVED_BY_NOTHING, STARVED_BY_QUEUE, STARVED_BY_CALLBACKS };
 enum starver stall_starver(const struct stall *stall);

@@ -11,7 +11,7 @@
 
 #include <math.h>
 
-enum { MAX_SPANS = 30, MAX_STALLS = 4, MAX_TREE_DEPTH = 8 };
+enum { MAX_SPANS = 40, MAX_STALLS = 4, MAX_TREE_DEPTH = 8 };
 
 static int explain_absence(const struct findings *findings, const struct loop *loop,
                            uint64_t number, struct error *err) {
@@ -104,8 +104,7 @@ static void print_hidden(struct page *page, const struct outline_span *parent) {
     page_tab(page, 9);
     page_right(page, 9, INK_PLAIN, format_duration(parent->hidden_ns).text);
     page_tab(page, tree_column(page, parent->span.depth + 1));
-    page_put(page, INK_DIM, "… in %s shorter one%s", format_count(parent->hidden_children).text,
-             plural(parent->hidden_children));
+    page_put(page, INK_DIM, "… %s not shown", format_count(parent->hidden_children).text);
     page_end_line(page);
 }
 

@@ -2,7 +2,7 @@
 
 #include "viewer/scan.h"
 
-enum { MAX_ESSENTIAL = 32, LEVELS = STATE_MAX_DEPTH + 2 };
+enum { MAX_ESSENTIAL = 32, MIN_SHOWN = 8, LEVELS = STATE_MAX_DEPTH + 2 };
 
 struct outliner {
     GArray *spans;
@@ -67,6 +67,21 @@ static void add_span(struct outliner *outliner, const struct span *span) {
         keep_the_longest(outliner);
 }
 
+// Where not all fit, a page of the longest trifles would only bury what matters.
+static void drop_trifles(struct outliner *outliner) {
+    GArray *spans = outliner->spans;
+    uint64_t busy_ns = 0;
+    g_array_sort(spans, by_importance);
+    for (guint i = 0; i < spans->len; i++) {
+        const struct outline_span *entry = &g_array_index(spans, struct outline_span, i);
+        busy_ns += entry->span.depth == 0 ? entry->busy_ns : 0;
+    }
+    while (spans->len > outliner->essentials + MIN_SHOWN &&
+           length_ns(&g_array_index(spans, struct outline_span, spans->len - 1).span) <
+               busy_ns / 100)
+        g_array_set_size(spans, spans->len - 1);
+}
+
 static int by_order(const void *left, const void *right) {
     const struct outline_span *a = left, *b = right;
     return (a->order > b->order) - (a->order < b->order);
@@ -99,6 +114,8 @@ GArray *outline_iteration(struct trace *trace, int64_t loop, uint64_t number, gu
         add_span(&outliner, &item->span);
     scan_close(scan);
     keep_the_longest(&outliner);
+    if (spans->len < outliner.seen)
+        drop_trifles(&outliner);
     g_array_sort(spans, by_order);
     nest(spans);
     for (guint i = spans->len; i-- > 0;)

@@ -94,7 +94,9 @@ int print_summary(const char *trace_path, FILE *out, struct error *err) {
     findings_gather(&findings, trace, ALL_LOOPS);
     print_verdict(&page, &findings);
     print_culprits_briefly(&page, &findings);
-    if (findings.longest_startup && !findings.worst)
+    const struct stall *startup = findings.longest_startup;
+    if (startup && !findings.worst &&
+        (startup->ongoing || startup->duration_ns >= NS_PER_S || startup->share >= 0.5))
         print_startup(&page, &findings);
     print_caveats(&page, &findings);
     if (findings.loops->len) {

@@ -38,7 +38,7 @@ static void print_phase_rows(struct page *page, const struct totals *totals,
     const enum phase *ordered = phases_in_order(order, &count);
     uint64_t longest_ns = 0;
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        longest_ns = MAX(longest_ns, totals->phase_ns[phase]);
+        longest_ns = MAX(longest_ns, phase == PHASE_STARTUP ? 0 : totals->phase_ns[phase]);
     uint32_t printed = 0;
     for (size_t i = 0; i < count + PHASE_COUNT; i++) {
         const enum phase phase = i < count ? ordered[i] : (enum phase)(i - count);
@@ -48,7 +48,8 @@ static void print_phase_rows(struct page *page, const struct totals *totals,
         printed |= 1U << phase;
         put_time(page, phase_ink(phase), phase_name(phase), totals->phase_ns[phase],
                  totals->busy_ns, callbacks);
-        put_phase_bar(page, totals, phase, longest_ns);
+        if (phase != PHASE_STARTUP) // In a short run it would dwarf the loop itself.
+            put_phase_bar(page, totals, phase, longest_ns);
         page_end_line(page);
     }
 }

@@ -6,19 +6,10 @@
 
 enum { MAX_NOTICES = 8, CAVEAT_INDENT = 2 };
 
-// "hashPassword (auth.js:42)", or the phase and queue if there is no function.
-static char *blame(const struct stall *stall) {
-    g_autofree char *place =
-        stall->has_culprit ? frame_place(&stall->culprit) : place_label(stall->phase, stall->queue);
-    if (!stall->has_culprit)
-        return g_steal_pointer(&place);
-    return g_strconcat(frame_label(&stall->culprit), place ? " (" : NULL, place, ")", NULL);
-}
-
 static void describe_blocked(GString *text, const struct findings *findings) {
     const struct culprit_group *top = &g_array_index(findings->groups, struct culprit_group, 0);
     const guint count = findings->stalls->len;
-    g_autofree char *culprit = blame(top->worst);
+    g_autofree char *culprit = stall_blame(top->worst);
     g_string_printf(
         text, "%s stall%s over %s held %s for %s%s", format_count(count).text, plural(count),
         format_duration(trace_info(findings->trace)->stall_threshold_ns).text,
@@ -69,12 +60,7 @@ void print_verdict(struct page *page, const struct findings *findings) {
         describe_healthy(text, findings);
     mention_pool(text, findings);
     const enum ink ink = findings->worst ? INK_BAD : findings->loops->len ? INK_GOOD : INK_WARNING;
-    page_put(page, ink, "%s  ", findings->worst ? "BLOCKED" : "OK");
-    if (page->terminal.has_edge)
-        page_prose(page, page->x, INK_STRONG, "%s", text->str);
-    else // For `head -1`.
-        page_overflow(page, INK_STRONG, text->str);
-    page_end_line(page);
+    page_verdict(page, ink, findings->worst ? "BLOCKED" : "OK", text->str);
 }
 
 void print_facts(struct page *page, const struct findings *findings) {
@@ -84,6 +70,9 @@ void print_facts(struct page *page, const struct findings *findings) {
     const struct loop *first = findings_loop(findings, 0);
     g_autofree char *label = loop_label(first);
     page_phrase(page, 0, " · ", INK_PLAIN, "%s", label);
+    if (first->runtime || first->libuv)
+        page_phrase(page, 0, " · ", INK_PLAIN, "%s%s", first->runtime ? "" : "libuv ",
+                    first->runtime ? first->runtime : first->libuv);
     if (findings->loops->len > 1)
         page_phrase(page, 0, " · ", INK_PLAIN, "%s loops in %s process%s",
                     format_count(findings->loops->len).text, format_count(findings->processes).text,
@@ -102,7 +91,7 @@ void print_facts(struct page *page, const struct findings *findings) {
 static void print_slow_startup(struct page *page, const struct findings *findings) {
     const struct stall *stall = findings->longest_startup;
     g_autofree char *label = loop_label(trace_loop(findings->trace, stall->loop));
-    g_autofree char *culprit = blame(stall);
+    g_autofree char *culprit = stall_blame(stall);
     g_autofree char *cause = stall_cause_text(stall);
     g_autoptr(GString) text = g_string_new("Start-up");
     if (findings->loops->len > 1)
