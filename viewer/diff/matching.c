@@ -10,6 +10,7 @@ enum clue {
     SAME_FILE_NAME,
     SAME_TEXT,
     BOTH_THE_SCRIPT,
+    SAME_PHASE_AND_QUEUE, // Only where no function is known.
     CLUE_COUNT
 };
 
@@ -37,8 +38,10 @@ static char *whereabouts(struct trace *trace, const struct stall *stall, enum cl
         return g_steal_pointer(&file_name);
     case SAME_TEXT:
         return g_steal_pointer(&text);
-    default:
+    case BOTH_THE_SCRIPT:
         return strcmp(file_name, script_name) == 0 ? g_strdup("") : NULL;
+    default:
+        return stall->has_culprit ? NULL : place_label(stall->phase, stall->queue);
     }
 }
 
@@ -93,7 +96,8 @@ static GHashTable *sort_by_clue(const struct run *run, enum clue clue) {
         if (!where)
             continue;
         g_autofree char *name = name_key(run->trace, suspect->worst);
-        g_autofree char *key = g_strconcat(name, "\n", where, NULL);
+        g_autofree char *key =
+            g_strconcat(clue == SAME_PHASE_AND_QUEUE ? "" : name, "\n", where, NULL);
         if (!g_hash_table_contains(lists, key))
             g_hash_table_insert(lists, g_strdup(key), g_ptr_array_new());
         g_ptr_array_add(g_hash_table_lookup(lists, key), suspect);
