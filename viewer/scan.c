@@ -114,6 +114,11 @@ static void add_job(struct scan *scan, const struct event *event) {
         add_item(scan, SCAN_JOB)->job = job;
 }
 
+FOLD_INLINE void on_loss(void *context, const struct fold *fold, const struct event *event) {
+    if (event->kind == EVENT_GAP && fold->synced)
+        open_gap(context, GAP_LOST, time_now(context), event_count(event));
+}
+
 FOLD_INLINE void on_event(void *context, const struct fold *fold, const struct event *event) {
     struct scan *scan = context;
     if (!fold->synced)
@@ -122,8 +127,7 @@ FOLD_INLINE void on_event(void *context, const struct fold *fold, const struct e
     count_item(scan, SCAN_EVENT);
     if (event->kind == EVENT_JOB && scan->types & SCAN_JOB)
         add_job(scan, event);
-    if (event->kind == EVENT_GAP)
-        open_gap(scan, GAP_LOST, now_ns, event_count(event));
+    on_loss(scan, fold, event);
     if (scan->types & SCAN_EVENT && in_range(scan, now_ns, now_ns, fold->state.iteration))
         add_item(scan, SCAN_EVENT)->event = (struct scan_event){
             now_ns, fold->state.iteration, fold->phase, fold->queue, fold->state.depth, *event};
@@ -164,6 +168,9 @@ FOLD_INLINE void on_iteration(void *context, const struct fold *fold,
 }
 
 static const struct fold_sink sink = {on_elapse, on_event, on_span, on_iteration, NULL};
+// The same with less to do, for the scans that are often long.
+static const struct fold_sink iteration_sink = {.event = on_loss, .iteration = on_iteration};
+static const struct fold_sink span_sink = {.event = on_loss, .span = on_span};
 
 static void finish_open_spans(struct scan *scan) {
     fold_finish(&scan->fold, &sink, scan);
@@ -195,7 +202,14 @@ static bool is_past_range(const struct scan *scan) {
 }
 
 static void fold_batch(struct scan *scan) {
-    scan->at = fold_words(&scan->fold, scan->at, end_of_batch(scan), &sink, scan);
+    const uint32_t *end = end_of_batch(scan);
+    const unsigned folded = scan->types & ~(unsigned)(SCAN_GAP | SCAN_CHUNK);
+    if (folded == SCAN_ITERATION)
+        scan->at = fold_words(&scan->fold, scan->at, end, &iteration_sink, scan);
+    else if (folded == SCAN_SPAN)
+        scan->at = fold_words(&scan->fold, scan->at, end, &span_sink, scan);
+    else
+        scan->at = fold_words(&scan->fold, scan->at, end, &sink, scan);
     scan->done = scan->fold.synced && is_past_range(scan);
 }
 
