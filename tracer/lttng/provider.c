@@ -6,7 +6,6 @@
 #define LTTNG_UST_TRACEPOINT_DEFINE
 #include "tracer/lttng/provider_tracepoints.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -89,7 +88,6 @@ static void send_event(struct sender *sender, const struct ring_header *ring,
 static void tap(struct thread *thread, const struct event *event, uint64_t ticks) {
     struct sender *sender = &this_sender;
     const struct ring_header *ring = thread->ring;
-    const int saved_errno = errno;
     const uint64_t now_ns = sender->stamp.time_ns = ticks << TICK_SHIFT;
     // A session that wants only some kinds of event gets them, with no state around them.
     if (!lttng_ust_tracepoint_enabled(uvtrace, state)) {
@@ -107,15 +105,15 @@ static void tap(struct thread *thread, const struct event *event, uint64_t ticks
     send_event(sender, ring, event);
     if (event->kind == EVENT_SWITCH)
         sender->reader_has_state = false;
-    errno = saved_errno;
 }
 
 static void thread_started(struct thread *thread) {
     const struct ring_identity *identity = &thread->ring->identity;
     const char *tag = getenv(LTTNG_TAG_VARIABLE);
+    const uint64_t mixed =
+        identity->process_key + (uint64_t)identity->tid * 0x9e3779b1 + identity->start_ticks;
     this_sender = (struct sender){
-        .stamp = {.thread = (uint32_t)identity->process_key + (uint32_t)identity->tid,
-                  .tag = tag ? strtoull(tag, NULL, 10) : 0}};
+        .stamp = {.thread = (uint32_t)mixed, .tag = tag ? strtoull(tag, NULL, 10) : 0}};
 }
 
 __attribute__((visibility("default"))) const struct provider uvtrace_lttng_provider = {
