@@ -14,6 +14,7 @@ struct ctf_import {
     uint64_t wall_minus_monotonic_ns;
 
     GHashTable *threads; // By their `thread` field.
+    GHashTable *exits;   // When each process's main thread ended, by the process's key.
     uint64_t our_events;
     uint64_t discarded_events, discarded_packets; // As LTTng tells, of all providers.
     uint64_t missing_events;                      // As our threads' sequences tell.
@@ -81,7 +82,11 @@ static int take_tracepoint(struct ctf_import *import, const bt_message *message,
     import->missing_events += ctf_thread_add(thread, tracepoint);
     if (tracepoint->type == TRACEPOINT_EVENT && tracepoint->event.kind == EVENT_END) {
         g_hash_table_remove(import->threads, key);
-        ctf_thread_close(thread, thread->last_ns + (thread->shift_ticks << TICK_SHIFT));
+        const uint64_t end_ns = thread->last_ns + (thread->shift_ticks << TICK_SHIFT);
+        if (thread->info.role == ROLE_MAIN)
+            g_hash_table_insert(import->exits, GSIZE_TO_POINTER(thread->info.process.key),
+                                GSIZE_TO_POINTER(end_ns));
+        ctf_thread_close(thread, end_ns);
     }
     return 0;
 }
@@ -123,7 +128,10 @@ static void close_threads(struct ctf_import *import) {
         if (recording && !command_key && process->parent_pid == recording->launcher)
             command_key = process->key;
         const bool is_commands = command_key && process->key == command_key;
-        const uint64_t died_ns = is_commands ? recording->killed_ns : 0;
+        uint64_t died_ns =
+            GPOINTER_TO_SIZE(g_hash_table_lookup(import->exits, GSIZE_TO_POINTER(process->key)));
+        if (!died_ns && is_commands)
+            died_ns = recording->killed_ns;
         if (thread->is_busy && !died_ns)
             store_notice(import->store,
                          "Thread %d was busy when its events stop. LTTng does not tell for how "
@@ -155,8 +163,12 @@ static int explain_absence(const struct ctf_import *import, int trace_count, str
 
 int import_ctf_recording(const char *folder, const struct ctf_recording *recording,
                          const struct import_options *options, struct error *err) {
-    struct ctf_import import = {options, recording, tracepoint_decoder_open(),
-                                .symbols = symbols_open(), .threads = g_hash_table_new(NULL, NULL)};
+    struct ctf_import import = {options,
+                                recording,
+                                tracepoint_decoder_open(),
+                                .symbols = symbols_open(),
+                                .threads = g_hash_table_new(NULL, NULL),
+                                .exits = g_hash_table_new(NULL, NULL)};
     const int trace_count = read_ctf(folder, take_message, &import, options->progress, err);
     close_threads(&import);
     int rc = -1;
@@ -169,6 +181,7 @@ int import_ctf_recording(const char *folder, const struct ctf_recording *recordi
         rc = recording ? 0 : explain_absence(&import, trace_count, err);
     }
     g_hash_table_unref(import.threads);
+    g_hash_table_unref(import.exits);
     symbols_close(import.symbols);
     tracepoint_decoder_close(import.decoder);
     return rc;

@@ -27,7 +27,7 @@ struct ctf_thread {
 // `first` is a state.
 struct ctf_thread *ctf_thread_open(struct store *store, struct symbols *symbols,
                                    const struct tracepoint *first, uint64_t shift_ticks);
-// `died_ns` is when a signal ended it, or 0 if that is not known.
+// `died_ns` is when it ended, or 0 if that is not known.
 void ctf_thread_close(struct ctf_thread *thread, uint64_t died_ns);
 
 // Returns how many tracepoints are missing just before this one.
