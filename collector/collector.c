@@ -142,12 +142,21 @@ static void read_news(uv_poll_t *news, int status, int events) {
     uv_timer_start(&collector->timer, poll_rings, 0, 0);
 }
 
+static int watch_folder(const struct collector *collector) {
+    return inotify_add_watch(collector->news_fd, collector->options.folder->path,
+                             IN_MOVED_TO | IN_CLOSE_WRITE | IN_DONT_FOLLOW);
+}
+
+void collector_rewatch(struct collector *collector) {
+    watch_folder(collector);
+    collector_scan(collector);
+}
+
 static void listen_for_news(struct collector *collector, uv_loop_t *loop) {
     collector->news_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (collector->news_fd < 0)
         return;
-    if (inotify_add_watch(collector->news_fd, collector->options.folder->path,
-                          IN_MOVED_TO | IN_CLOSE_WRITE | IN_DONT_FOLLOW) < 0 ||
+    if (watch_folder(collector) < 0 ||
         uv_poll_init(loop, &collector->news, collector->news_fd) < 0) {
         close(collector->news_fd);
         collector->news_fd = -1;

@@ -49,7 +49,8 @@ static uint64_t latest_iteration(struct detail *detail, const struct loop_state 
 
 // Readers know one origin, so a trace that goes on after a reboot has its times moved to that.
 static struct loop_state on_trace_clock(const struct detail *detail, struct loop_state state) {
-    const uint64_t shift_ticks = ns_to_ticks(store_clock_shift_ns(detail->store));
+    const uint64_t shift_ticks =
+        (uint64_t)((int64_t)store_clock_shift_ns(detail->store) >> TICK_SHIFT);
     state.ticks += shift_ticks;
     state.busy_since_ticks += state.busy_since_ticks ? shift_ticks : 0;
     state.iteration_start_ticks += shift_ticks;

@@ -41,15 +41,26 @@ static bool is_replaced(const char *library, const char *const *ours) {
     return false;
 }
 
-// The user's own stay first, as some must be. Another copy of one of ours is left out.
-static char *preload_list(const char *const *ours, struct error *err) {
-    g_autoptr(GString) list = g_string_new(NULL);
+static GString *inherited_preloads(const char *const *left_out) {
+    GString *list = g_string_new(NULL);
     const char *inherited = getenv("LD_PRELOAD");
     g_auto(GStrv) theirs = g_strsplit_set(inherited ? inherited : "", " :", 0);
     for (char **library = theirs; *library; library++) {
-        if (**library && !is_replaced(*library, ours))
+        if (**library && !is_replaced(*library, left_out))
             append_item(list, ':', *library);
     }
+    return list;
+}
+
+char **untraced_environment(void) {
+    g_autoptr(GString) list = inherited_preloads((const char *const[]){"libuvtrace.so", NULL});
+    return list->len ? g_environ_setenv(g_get_environ(), "LD_PRELOAD", list->str, TRUE)
+                     : g_environ_unsetenv(g_get_environ(), "LD_PRELOAD");
+}
+
+// The user's own stay first, as some must be. Another copy of one of ours is left out.
+static char *preload_list(const char *const *ours, struct error *err) {
+    g_autoptr(GString) list = inherited_preloads(ours);
     for (; *ours; ours++) {
         g_autofree char *path = loadable_path(*ours, err);
         if (!path)

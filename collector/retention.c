@@ -35,8 +35,7 @@ static const struct tier tiers[] = {
      "  FROM loops l"
      " UNION ALL SELECT (SELECT min(start_ns) FROM rollups WHERE loop = l.id"
      "  AND scale_ns = 1000000000) FROM loops l)",
-     "The oldest iterations, stack samples and events around stalls were dropped to stay under "
-     "--max-size.", true,
+     "The oldest iterations, stack samples and events around stalls were dropped for lack of room.", true,
      {OLD_CHUNKS("1"), OLD_ROLLUPS("100000000"), OLD_ROLLUPS("1000000000"),
       "DELETE FROM samples WHERE id IN (SELECT s.id FROM loops l CROSS JOIN samples s"
       " ON s.loop = l.id AND s.time_ns < ?1 LIMIT ?2)",
@@ -47,7 +46,7 @@ static const struct tier tiers[] = {
 
     {"SELECT max(0, min(at)) + 1 FROM (SELECT min(start_ns + duration_ns) AS at FROM stalls"
      " UNION ALL SELECT min(start_ns) FROM rollups UNION ALL SELECT min(end_ns) FROM loops)",
-     "The oldest stalls and processes were dropped to stay under --max-size.", false,
+     "The oldest stalls and processes were dropped for lack of room.", false,
      {"DELETE FROM diagnoses WHERE stall IN (" OLD_STALLS ")",
       "DELETE FROM stalls WHERE id IN (" OLD_STALLS ")",
       OLD_ROLLUPS("100000000"), OLD_ROLLUPS("60000000000"),

@@ -1,6 +1,7 @@
 #include "collector/ring_reader.h"
 
 #include "common/units.h"
+#include "schemas/fold.h"
 
 #include <glib.h>
 #include <string.h>
@@ -48,6 +49,8 @@ static bool copy_block(struct ring_reader *reader, const struct ring_block *bloc
 static void move_to(struct ring_reader *reader, struct ring_file *file, uint64_t sequence) {
     reader->sequence = sequence;
     reader->read_words = 0;
+    if (reader->unseen)
+        return;
     // Pairs with the writer's acquire: it may reuse earlier blocks once it sees this.
     atomic_store_explicit(&file->header->read_sequence, sequence, memory_order_release);
 }
@@ -77,6 +80,17 @@ enum ring_progress ring_read(struct ring_reader *reader, struct ring_file *file,
             break;
     }
     return RING_DRAINED;
+}
+
+uint64_t ring_earliest_ns(const struct ring_file *file) {
+    const uint64_t newest = file->header->write_sequence;
+    const struct ring_block *block = ring_file_block(file, ring_file_oldest(file, newest));
+    if (!block) // It is being overwritten just now.
+        return ticks_to_ns(file->header->identity.start_ticks);
+    const struct loop_state *state = &block->state;
+    uint64_t ticks = MIN(state->ticks, state->iteration_start_ticks);
+    ticks = state->busy_since_ticks ? MIN(ticks, state->busy_since_ticks) : ticks;
+    return ticks_to_ns(MAX(ticks, file->header->identity.start_ticks));
 }
 
 void ring_fit(const struct ring_reader *reader, struct ring_file *file, uint64_t newest,

@@ -8,6 +8,7 @@ struct ring_reader {
     uint32_t read_words;
     bool in_block;    // Its state has been taken.
     bool counts_loss; // False until `events` is known to be the writer's count.
+    bool unseen;      // The writer is not told what has been read.
     uint64_t events;  // That the thread wrote before the next word.
 };
 
@@ -25,6 +26,9 @@ enum ring_progress { RING_BATCH, RING_DRAINED, RING_OVERTAKEN };
 // Reads on, but not past the block `newest`, so that a fast writer cannot hold the reader.
 enum ring_progress ring_read(struct ring_reader *reader, struct ring_file *file, uint64_t newest,
                              struct ring_batch *batch);
+
+// The earliest moment that the ring tells of.
+uint64_t ring_earliest_ns(const struct ring_file *file);
 
 // Grows the ring so that it would outlast a pause of ours, at the rate since the last read.
 void ring_fit(const struct ring_reader *reader, struct ring_file *file, uint64_t newest,

@@ -14,7 +14,7 @@
 
 enum { OPEN_FOLDER = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC, ABANDONED_AFTER_S = 10 };
 
-char *shared_rings_path(void) {
+static char *shared_rings_path(void) {
     const char *chosen = getenv("UVTRACE_DIR");
     // With a final slash, a symbolic link would be followed after all.
     return chosen && *chosen ? g_canonicalize_filename(chosen, NULL)
@@ -45,7 +45,7 @@ int open_private_folder(const char *path, struct error *err) {
     return error_set(err, "cannot use %s: %s", path, fault ? fault : strerror(cause));
 }
 
-static int take_lock(struct rings_folder *folder, struct error *err) {
+int rings_folder_lock(struct rings_folder *folder, struct error *err) {
     enum { TRIES = 100, PAUSE_US = 5000 };
     folder->lock_fd =
         openat(folder->fd, COLLECTOR_LOCK_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
@@ -61,17 +61,13 @@ static int take_lock(struct rings_folder *folder, struct error *err) {
                      "Stop it, or give this one and its programs another $UVTRACE_DIR.");
 }
 
-int rings_folder_visit(struct rings_folder *folder, struct error *err) {
+int rings_folder_open_shared(struct rings_folder *folder, struct error *err) {
     *folder = (struct rings_folder){.path = shared_rings_path(), .lock_fd = -1};
     folder->fd = open_private_folder(folder->path, err);
     if (folder->fd < 0)
         return error_set(err, "%s.\nRings need a folder of this user's own; $UVTRACE_DIR names it.",
                          err->text);
     return 0;
-}
-
-int rings_folder_open_shared(struct rings_folder *folder, struct error *err) {
-    return rings_folder_visit(folder, err) < 0 ? -1 : take_lock(folder, err);
 }
 
 bool rings_folder_has_collector(const struct rings_folder *folder) {
@@ -127,7 +123,7 @@ int rings_folder_open_temporary(struct rings_folder *folder, struct error *err) 
         return error_set(err, "cannot make a folder for rings in %s: %s", parent, strerror(errno));
     folder->fd = open_private_folder(folder->path, err);
     folder->temporary = folder->fd >= 0;
-    return folder->fd < 0 ? -1 : take_lock(folder, err);
+    return folder->fd < 0 ? -1 : rings_folder_lock(folder, err);
 }
 
 void rings_folder_close(struct rings_folder *folder) {

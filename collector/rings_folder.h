@@ -12,18 +12,16 @@ struct rings_folder {
     bool temporary; // Closing it removes it, with all that it holds.
 };
 
-// $UVTRACE_DIR, or the user's own. For g_free.
-char *shared_rings_path(void);
-
 // Makes the folder if need be, and refuses one that another user could reach into. Returns its
 // descriptor.
 int open_private_folder(const char *path, struct error *err);
 
-// Each takes the collector's lock. Close the folder whether or not they succeed.
+// Close the folder whether or not these succeed. The shared one is $UVTRACE_DIR, or else the
+// user's own; a temporary one comes locked.
 int rings_folder_open_shared(struct rings_folder *folder, struct error *err);
 int rings_folder_open_temporary(struct rings_folder *folder, struct error *err);
-// Without the lock, for a reader that leaves running programs alone.
-int rings_folder_visit(struct rings_folder *folder, struct error *err);
+// Becomes the folder's one collector.
+int rings_folder_lock(struct rings_folder *folder, struct error *err);
 void rings_folder_close(struct rings_folder *folder);
 
 bool rings_folder_has_collector(const struct rings_folder *folder);

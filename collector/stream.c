@@ -38,6 +38,7 @@ struct stream *stream_open(struct store *store, const struct loop_info *info,
     stream->loop = resume->loop ? resume->loop : store_next_id(store, TABLE_LOOPS);
     stream->threshold_ticks = MAX(1, ns_to_ticks(store_threshold_ns(store) + ticks_to_ns(1) - 1));
     stream->job = store_job_new(JOB_SUMMARY);
+    stream->skipping = resume->loop != 0;
     stream->rollups.loop = stream->loop;
     stream->detail = (struct detail){.store = store,
                                      .loop = stream->loop,
@@ -180,12 +181,14 @@ void stream_submit(struct stream *stream, enum job_class class) {
 }
 
 void stream_advance(struct stream *stream, uint64_t now_ns) {
+    stream_stop_skipping(stream);
     if (stream->fold.synced && !stream->switched_out)
         stall_check(stream, ns_to_ticks(now_ns));
 }
 
 void stream_flush(struct stream *stream, uint64_t now_ns) {
     const uint64_t now_ticks = ns_to_ticks(now_ns);
+    stream_stop_skipping(stream);
     detail_age(&stream->detail, &stream->fold, now_ticks);
     const bool idle = !stream->changed && !stream->stall.id;
     if (!stream->begun ||
@@ -201,18 +204,21 @@ void stream_flush(struct stream *stream, uint64_t now_ns) {
 }
 
 void stream_assume_stuck(struct stream *stream) {
+    stream_stop_skipping(stream);
     stream->died_here = true;
     if (stream->fold.synced && stream->fold.state.busy_since_ticks && !stream->stall.id)
         stall_update(stream, STALL_BEGUN);
 }
 
 void stream_mark_ended(struct stream *stream) {
+    stream_stop_skipping(stream);
     stream->ended = true;
 }
 
 void stream_close(struct stream *stream, uint64_t end_ns) {
     if (!stream)
         return;
+    stream_stop_skipping(stream);
     if (stream->fold.synced)
         stream_count_until(stream, ns_to_ticks(end_ns));
     stretch_cut_short(stream);

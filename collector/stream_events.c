@@ -152,27 +152,56 @@ void stream_finish_fold(struct stream *stream) {
     fold_finish(fold, &sink, stream);
 }
 
-static void begin_at(struct stream *stream, const struct loop_state *state) {
-    const struct stream_resume *resume = &stream->options.resume;
-    stream->begun = true;
-    stream->start_ticks = state->ticks;
-    stream->clock_ticks = ns_to_ticks(resume->end_ns);
-    stream->stored_polls = state->polls;
+// The fold has a state, and counting starts from it.
+static void start_counting(struct stream *stream) {
+    const struct loop_state *state = &stream->fold.state;
+    if (!stream->begun) {
+        stream->begun = true;
+        stream->start_ticks = state->ticks;
+        stream->clock_ticks = ns_to_ticks(stream->options.resume.end_ns);
+        stream->stored_polls = state->polls;
+    }
+    stall_resync(stream);
+    stream->clock_ticks = MAX(stream->clock_ticks, state->ticks);
+    stream_pass_slots(stream, stream->clock_ticks, false);
+    stream->switched_out = stream->ended = false;
+    if (state->phase == PHASE_OUTSIDE && !state->starting)
+        outside_begin(stream, 0);
 }
 
 static void take_sync(struct stream *stream, const struct event *event) {
+    fold_sync(&stream->fold, event);
+    if (stream->fold.synced)
+        start_counting(stream);
+}
+
+void stream_stop_skipping(struct stream *stream) {
+    if (stream->skipping && stream->fold.synced) {
+        stream->skipping = false;
+        stream->fold.iteration = (struct iteration){.partial = true};
+        start_counting(stream);
+    }
+}
+
+// Returns false if the event is new to the trace, and so must be fed in earnest.
+static bool skip_event(struct stream *stream, const struct event *event, uint64_t delta_ticks) {
+    static const struct fold_sink no_sink;
     struct fold *fold = &stream->fold;
-    fold_sync(fold, event);
-    if (!fold->synced)
-        return;
-    if (!stream->begun)
-        begin_at(stream, &fold->state);
-    stall_resync(stream);
-    stream->clock_ticks = MAX(stream->clock_ticks, fold->state.ticks);
-    stream_pass_slots(stream, stream->clock_ticks, false);
-    stream->switched_out = stream->ended = false;
-    if (fold->state.phase == PHASE_OUTSIDE && !fold->state.starting)
-        outside_begin(stream, 0);
+    const bool syncs = !fold->synced && event->kind == EVENT_SYNC;
+    const uint64_t ticks = syncs ? first_operand(event) : fold->state.ticks + delta_ticks;
+    if (ticks_to_ns(ticks) > stream->options.resume.end_ns || event->kind == EVENT_GAP) {
+        stream_stop_skipping(stream);
+        stream->skipping = event->kind == EVENT_GAP && !stream->begun;
+        return false;
+    }
+    if (syncs) {
+        fold_sync(fold, event);
+    } else if (fold->synced) {
+        fold->state.ticks = ticks;
+        fold_apply(fold, event, &no_sink, NULL);
+        fold->synced = event->kind != EVENT_END;
+    }
+    return true;
 }
 
 // While the thread ran another loop this one stood still, so the SYNC only tells the time. The
@@ -203,7 +232,10 @@ static const uint32_t *feed_adrift(struct stream *stream, const uint32_t *at, co
     const uint32_t *next = event_decode(at, end, &event, &payload, &delta_ticks);
     if (!next)
         return end;
-    if (event.kind == EVENT_SYNC) {
+    if (stream->skipping && skip_event(stream, &event, delta_ticks)) {
+        *switches = event.kind == EVENT_SWITCH;
+        stream->next_slot = (uint32_t)first_operand(&event);
+    } else if (event.kind == EVENT_SYNC) {
         (stream->fold.synced ? switch_back : take_sync)(stream, &event);
     } else if (stream->fold.synced) {
         stream->switched_out = false;
@@ -251,7 +283,7 @@ const uint32_t *stream_feed(struct stream *stream, const uint32_t *at, const uin
     bool switches = false;
     stream->changed = true;
     while (at < end && !switches) {
-        if (!stream->fold.synced || stream->switched_out) {
+        if (!stream->fold.synced || stream->switched_out || stream->skipping) {
             at = feed_adrift(stream, at, end, &switches);
             continue;
         }

@@ -219,12 +219,19 @@ void stretch_cut_short(struct stream *stream) {
 // A stall outlasts a loss of events if the loop is still in the same stretch. Otherwise its end
 // was not seen, and it stays as it was last stored: a lower bound.
 void stall_resync(struct stream *stream) {
+    static const char end_sql[] = "UPDATE stalls SET ongoing = 0 WHERE id = ?";
     struct stall *stall = &stream->stall;
     if (stall->id && ticks_to_ns(stream->fold.state.busy_since_ticks) == stall->start_ns)
         return;
+    struct stream_resume *resume = &stream->options.resume;
+    if (resume->stall &&
+        ticks_to_ns(stream->fold.state.busy_since_ticks) != resume->stall_start_ns) {
+        JOB_SQL(stream->job, end_sql, SQL_INT(resume->stall));
+        resume->stall = 0;
+    }
     if (stall->id) {
         stall->ongoing = false;
-        JOB_SQL(stream->job, "UPDATE stalls SET ongoing = 0 WHERE id = ?", SQL_INT(stall->id));
+        JOB_SQL(stream->job, end_sql, SQL_INT(stall->id));
         stream_submit(stream, JOB_SUMMARY);
         end_stall(stream);
     }

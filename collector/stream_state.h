@@ -52,6 +52,7 @@ struct stream {
     int64_t loop;
     struct loop_info info; // Owns its strings.
     bool begun, ended, switched_out, changed;
+    bool skipping;  // Folding, without counting, what an earlier collector has stored.
     bool died_here; // At an unknown time, so where it stands matters more than where it has been.
     uint32_t jobs_in_flight, next_slot;
     uint64_t start_ticks, stored_ticks, stored_polls;
@@ -79,6 +80,7 @@ void stream_note_iteration(struct stream *stream, const struct iteration *iterat
 // stream_events.c
 void stream_count_until(struct stream *stream, uint64_t to_ticks);
 void stream_finish_fold(struct stream *stream);
+void stream_stop_skipping(struct stream *stream);
 
 // stream_stalls.c
 void stretch_to_totals(struct stream *stream);

@@ -207,14 +207,16 @@ static int start_logging(struct trace_writer *writer) {
 static int64_t continued_origin_ns(struct trace_writer *writer,
                                    const struct store_options *options) {
     g_autofree char *boot_id = read_boot_id();
-    int64_t same_boot = 0;
-    WRITER_SQL(writer, &same_boot, "SELECT boot_id = ? FROM trace", SQL_TEXT(boot_id));
-    if (same_boot)
-        return ask(writer, "SELECT origin_ns FROM trace");
-    int64_t elapsed_ns = 0;
-    WRITER_SQL(writer, &elapsed_ns, "SELECT max(end_ns, ? - start_unix_ns) FROM trace",
-               SQL_INT(options->start_unix_ns));
-    return (int64_t)(options->origin_ns - (uint64_t)elapsed_ns);
+    int64_t origin_ns = 0;
+    WRITER_SQL(writer, &origin_ns,
+               "SELECT coalesce((SELECT origin_ns FROM trace WHERE boot_id = ?1),"
+               " (SELECT origin_ns FROM later_boots WHERE id = ?1),"
+               " (SELECT ?2 - max(end_ns, ?3 - start_unix_ns) FROM trace))",
+               SQL_TEXT(boot_id), SQL_INT(options->origin_ns), SQL_INT(options->start_unix_ns));
+    WRITER_SQL(writer, NULL,
+               "INSERT OR IGNORE INTO later_boots SELECT ?1, ?2 FROM trace WHERE boot_id IS NOT ?1",
+               SQL_TEXT(boot_id), SQL_INT(origin_ns));
+    return origin_ns;
 }
 
 static int continue_trace(struct trace_writer *writer, const struct store_options *options,
@@ -234,10 +236,10 @@ static int continue_trace(struct trace_writer *writer, const struct store_option
     int rc = SQLITE_OK;
     for (int table = 0; table < TABLE_COUNT && rc == SQLITE_OK; table++)
         rc = writer_sql(writer, &basis->last_ids[table], last_id_sql[table], NULL, 0);
-    basis->origin_ns = continued_origin_ns(writer, options);
     basis->stored_origin_ns = (uint64_t)ask(writer, "SELECT origin_ns FROM trace");
     if (rc == SQLITE_OK)
         rc = start_logging(writer);
+    basis->origin_ns = continued_origin_ns(writer, options);
     return rc == SQLITE_OK ? 0 : writer_explain(writer, rc, err);
 }
 

@@ -213,8 +213,9 @@ struct traced_thread *traced_thread_open(struct tracing *tracing, const struct r
         tracing->resumes ? g_hash_table_lookup(tracing->resumes, name) : NULL;
     if (resume)
         thread->resume = *resume;
-    thread->reader =
-        (struct ring_reader){.counts_loss = from_birth || resume, .events = thread->resume.events};
+    thread->reader = (struct ring_reader){.counts_loss = from_birth || resume,
+                                          .unseen = tracing->unseen,
+                                          .events = thread->resume.events};
     read_identity(thread);
     thread->polled_ns = monotonic_ns();
     thread->alive_ns = from_birth; // A tiny time: it has been alive, but when is not known.
@@ -280,20 +281,29 @@ void traced_thread_flush(struct traced_thread *thread, uint64_t now_ns) {
     }
 }
 
+static void forget_cursors(const struct traced_thread *thread) {
+    struct store_job *job = store_job_new(JOB_SUMMARY);
+    JOB_SQL(job, "DELETE FROM ring_cursors WHERE ring = ?", SQL_TEXT(thread->name));
+    store_submit(thread->tracing->store, job);
+}
+
 bool traced_thread_close(struct traced_thread *thread, uint64_t now_ns) {
     const bool ended = !check_alive(thread, now_ns);
-    drain(thread, newest_block(thread));
+    const bool caught_up = drain(thread, newest_block(thread));
     describe_all(thread);
     for (struct traced_loop *loop = thread->loops; loop < thread->loops + RING_MAX_LOOPS; loop++) {
         if (loop->stream && ended)
             stream_mark_ended(loop->stream);
         if (loop->stream && !thread->alive_ns)
             stream_assume_stuck(loop->stream);
-        stream_close(loop->stream, loop == thread->current ? thread->alive_ns : 0);
+        stream_close(loop->stream, caught_up && loop == thread->current ? thread->alive_ns : 0);
     }
+    if (ended && thread->tracing->resumes)
+        forget_cursors(thread);
     if (thread->watch)
         sampler_unwatch(thread->tracing->sampler, thread->watch);
-    thread->file.header->read_sequence = 0;
+    if (!thread->reader.unseen)
+        thread->file.header->read_sequence = 0;
     ring_file_close(&thread->file);
     g_free(thread->root);
     g_free(thread->name);

@@ -27,6 +27,7 @@ struct tracing {
     struct site_names *site_names;
     struct loop_observer observer;
     bool only_near_stalls;
+    bool unseen;         // Rings are read and never written: they may be another collector's.
     GHashTable *resumes; // By ring name. NULL unless another collector may carry on after us.
     struct ring_batch batch;
 };

@@ -12,6 +12,10 @@ CREATE TABLE trace (
     dropped_chunks INTEGER NOT NULL DEFAULT 0  -- Detail given up to stay under the size cap.
 );
 
+-- Where time 0 lies on the clock of each later boot in which `collect` went on with the trace.
+-- Chunks are moved to the clock of trace.origin_ns as they are stored, so readers do not need it.
+CREATE TABLE later_boots (id TEXT PRIMARY KEY, origin_ns INTEGER NOT NULL) WITHOUT ROWID;
+
 -- What the reader should know: a program that could not be traced, a disk that was full.
 CREATE TABLE notices (text TEXT PRIMARY KEY) WITHOUT ROWID;
 
