@@ -50,9 +50,24 @@ static struct node *graft(struct tree *tree, const struct frame *frame) {
     return enter(tree, &tree->root, frame);
 }
 
+static bool is_uv_run(const struct frame *frame) {
+    return frame->language == LANGUAGE_NATIVE && g_strcmp0(frame->function, "uv_run") == 0;
+}
+
+// The code that started the loop is under every callback, and to blame for none.
+static bool starts_loop(const struct stack *stack) {
+    if (!is_uv_run(stack->frame))
+        return false;
+    while ((stack = stack->caller)) {
+        if (stack->frame->language != LANGUAGE_NATIVE || is_uv_run(stack->frame))
+            return false;
+    }
+    return true;
+}
+
 // The node of the innermost user frame; the root if there is none.
 static struct node *place_stack(struct tree *tree, const struct stack *stack, bool cut) {
-    if (!stack)
+    if (!stack || starts_loop(stack))
         return &tree->root;
     struct node *parent = place_stack(tree, stack->caller, cut);
     if (!is_users(stack->frame))

@@ -1,0 +1,26 @@
+// The sampler's dealings with one traced thread.
+#pragma once
+
+#include "collector/stacks/analyst.h"
+#include "collector/stacks/stack_reader.h"
+
+// What all watches share.
+struct watch_context {
+    struct sampler_settings settings;
+    uint32_t features_off;
+    struct analyst *analyst;
+    struct reading_room room;
+    bool pressing; // A capture is of a loop that may stall, so the analyst should start on it.
+};
+
+// These two are for the sampler's owner. Once detached, a watch does not touch its ring again.
+struct watch *watch_new(struct watch_context *context, struct ring_header *ring, pid_t pid,
+                        int64_t loop);
+void watch_detach(struct watch *watch);
+
+// The rest is for the sampler's thread.
+void watch_begin(struct watch *watch);
+void watch_end(struct watch *watch); // Frees it.
+// Looks at the thread if that is due, and returns when it is due next.
+uint64_t watch_tick(struct watch *watch, uint64_t now_ns);
+void watch_ask(struct watch *watch, const struct stall_question *question);
