@@ -26,8 +26,8 @@
     X(EXIT)                                                                                        \
     /* An exception was not caught. */                                                             \
     X(UNCAUGHT)                                                                                    \
-    /* The next write to a descriptor is made here: place. It never reaches the ring. */           \
-    X(WILL_WRITE)
+    /* These two never reach the ring. The next write to a descriptor is made here: place. */      \
+    X(WILL_WRITE) X(REHEARSAL)
 
 // A task is one job of JavaScript's, or the callbacks of one handle or request.
 #define TASK_KINDS(X) X(TIMER) X(INTERVAL) X(IMMEDIATE) X(TICK) X(MICROTASK) X(REACTION) \

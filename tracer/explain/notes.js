@@ -31,6 +31,7 @@
   const { schema, buffer } = shared;
   const { NOTE } = schema;
   const FRAMES = 32;
+  const REHEARSALS = 20;
   // A stack costs some 20 us. Past an allowance, a flood of jobs runs on at nearly its own speed.
   const ALLOWANCE = 5000;
   const ALLOWANCE_PER_MS = 2;
@@ -39,8 +40,9 @@
   const numbers = new Float64Array(buffer, 0, 4 + schema.MAX_OPERANDS);
   const bytes = new Uint8Array(buffer, numbers.byteLength);
 
+  let rehearsing = false;
   function note(topic, operands, text = '') {
-    numbers[1] = topic;
+    numbers[1] = rehearsing ? NOTE.REHEARSAL : topic;
     numbers[2] = operands.length;
     for (let i = 0; i < operands.length; i++) numbers[4 + i] = operands[i];
     if (typeof text === 'string') {
@@ -54,13 +56,13 @@
 
   // A hook must never throw into the program, nor run inside another.
   let hooked = false;
-  function guarded(hook) {
+  function hook(body) {
     return (a, b, c, d) => {
       if (hooked) return;
       hooked = true;
       try {
         startClock();
-        hook(a, b, c, d);
+        body(a, b, c, d);
         stopClock();
       } catch {
         // The note is lost.
@@ -99,7 +101,8 @@
     }
   }
 
-  const isPrograms = (file) => file && !startsWith(file, 'node:') && !endsWith(file, ']-wrapper');
+  const isPrograms = (file) =>
+    file && (rehearsing || !startsWith(file, 'node:')) && !endsWith(file, ']-wrapper');
   const isTopLevel = (frame) =>
     frame.getEnclosingLineNumber() === 1 &&
     frame.getEnclosingColumnNumber() === 1 &&
@@ -153,16 +156,26 @@
     return { place, module, within: crossed };
   }
 
-  // Calls `hook` when a method is looked up, so that the call itself gains no frame.
-  function onLookup(object, name, hook) {
+  // Calls `watch` when a method is looked up, so that the call itself gains no frame.
+  function onLookup(object, name, watch) {
     const found = ObjectGetOwnPropertyDescriptor(object, name);
     if (!found?.configurable) return;
     let { value } = found;
     ObjectDefineProperty(object, name, {
       __proto__: null,
-      get: () => (hook(), value),
+      get: () => (watch(), value),
       set: (replacement) => (value = replacement),
     });
+  }
+
+  // A hook's first runs are slow enough to tip a timer against an immediate, so they are made now.
+  function rehearse(body) {
+    rehearsing = true;
+    for (let i = 0; i < REHEARSALS; i++) {
+      body();
+      places.clear();
+    }
+    rehearsing = false;
   }
 
   // Node's timers count from here on the monotonic clock.
@@ -170,5 +183,5 @@
   readLoopClock();
   const timerBaseMs = numbers[0] - timerNowMs;
 
-  return { schema, timerBaseMs, note, guarded, allowance, findCaller, onLookup };
+  return { schema, timerBaseMs, note, hook, allowance, findCaller, onLookup, rehearse };
 });

@@ -42,7 +42,7 @@ static void deliver(struct thread *thread) {
         note_write(thread, &(struct written){(int)operands[WRITE_DESCRIPTOR], operands[WRITE_PLACE],
                                              (enum write_route)operands[WRITE_ROUTE], mailbox->text,
                                              length, operands[WRITE_OMITTED_BYTES] - length});
-    } else {
+    } else if (topic != NOTE_REHEARSAL) {
         note_emit(thread, topic, operands, count, mailbox->text, length);
     }
 }

@@ -13,7 +13,7 @@
     SafeWeakMap,
     SafeWeakSet,
   } = primordials;
-  const { schema, timerBaseMs, note, guarded, allowance, findCaller } = notes;
+  const { schema, timerBaseMs, note, hook, allowance, findCaller } = notes;
   const { NOTE, TASK, ORIGIN } = schema;
   const asyncHooks = require('internal/async_hooks');
   const { AsyncResource } = require('async_hooks');
@@ -54,14 +54,19 @@
   function newTask(kind, type, { place, module }) {
     const task = { id: ++lastId, kind, type, place, origin: ORIGIN.ON_BEHALF, name: '' };
     task.woken = task.wakePlace = task.delayMs = task.dueMs = 0;
-    task.holds = task.isStep = false;
+    task.holds = task.isStep = task.queued = false;
     const parent = running?.task;
     if (notes.printing) {
       task.origin = ORIGIN.RUNTIME;
       task.place = 0;
     } else if (place) {
-      if (kind === TASK.IO || schedulers[module]) task.origin = ORIGIN.PROGRAM;
-    } else if (parent?.place && (parent.kind === TASK.IO || parent.origin !== ORIGIN.PROGRAM)) {
+      // A worker comes with half a dozen ports.
+      if (kind === TASK.IO ? type !== 'MESSAGEPORT' : schedulers[module])
+        task.origin = ORIGIN.PROGRAM;
+    } else if (
+      parent?.place &&
+      (parent.kind === TASK.IO || parent.kind === TASK.ADOPTION || parent.origin !== ORIGIN.PROGRAM)
+    ) {
       task.place = parent.place;
       task.isStep = parent.kind === TASK.IO || parent.isStep;
       if (task.isStep) task.id = parent.id;
@@ -89,60 +94,50 @@
     for (; entry && running !== entry.outer; running = running.outer) note(NOTE.END, []);
   }
 
-  // V8 tells of a resolution before it takes effect, so what it queued is known only at the next
-  // hook: the reactions that were waiting, or else a job that adopts another promise.
+  // A reaction is queued by `then` if its promise has settled, and otherwise when that settles.
   const waiting = new SafeWeakMap();
-  let resolved = null;
-  function catchUp() {
-    if (!resolved) return;
-    const { promise, caller, adoption } = resolved;
-    resolved = null;
-    if (getPromiseDetails(promise)[0] === PENDING) {
-      tasks.set(promise, adoption);
-      return tell(NOTE.QUEUED, adoption);
-    }
-    const reactions = waiting.get(promise) ?? [];
+  function queueReaction(task) {
+    task.queued = true;
+    tell(NOTE.QUEUED, task);
+  }
+
+  function promiseCreated(promise, parent) {
+    if (!allowances[TASK.REACTION]()) return;
+    const task = newTask(TASK.REACTION, '', findCaller());
+    tasks.set(promise, task);
+    if (!parent) return;
+    if (getPromiseDetails(parent)[0] !== PENDING) queueReaction(task);
+    else if (waiting.has(parent)) ArrayPrototypePush(waiting.get(parent), promise);
+    else waiting.set(parent, [promise]);
+  }
+
+  function promiseSettled(promise) {
+    tasks.delete(promise);
+    const reactions = waiting.get(promise);
+    if (!reactions) return;
     waiting.delete(promise);
+    const wakePlace = allowances[TASK.ADOPTION]() ? findCaller().place : 0;
     for (let i = 0; i < reactions.length; i++) {
-      if (reactions[i].kind !== TASK.REACTION) continue;
-      reactions[i].woken = 1;
-      reactions[i].wakePlace = caller.place;
-      tell(NOTE.QUEUED, reactions[i]);
+      // `await` wraps a value in a promise that has a parent, and yet is no reaction to it.
+      const task = tasks.get(reactions[i]);
+      if (task?.kind !== TASK.REACTION) continue;
+      task.woken = 1;
+      task.wakePlace = wakePlace;
+      queueReaction(task);
     }
   }
-  const hook = (body) =>
-    guarded((a, b, c, d) => {
-      catchUp();
-      body(a, b, c, d);
-    });
-  notes.hook = hook;
 
-  const promiseHooks = {
-    init: hook((promise, parent) => {
-      if (!parent || !allowances[TASK.REACTION]()) return;
-      const task = newTask(TASK.REACTION, '', findCaller());
-      tasks.set(promise, task);
-      if (getPromiseDetails(parent)[0] !== PENDING) tell(NOTE.QUEUED, task);
-      else if (waiting.has(parent)) ArrayPrototypePush(waiting.get(parent), task);
-      else waiting.set(parent, [task]);
-    }),
-    settled: hook((promise) => {
-      const own = tasks.get(promise);
-      // `await` wraps a plain value in a promise that has a parent, and yet is no reaction.
-      if (own && own !== running?.task) own.kind = -1;
-      tasks.delete(promise);
-      if (!allowances[TASK.ADOPTION]()) return;
-      const caller = findCaller();
-      const adoption = newTask(TASK.ADOPTION, '', caller);
-      if (!caller.place && own?.origin === ORIGIN.PROGRAM) {
-        adoption.origin = ORIGIN.PROGRAM;
-        adoption.place = own.place;
-      }
-      resolved = { promise, caller, adoption };
-    }),
-    before: hook((promise) => tasks.has(promise) && begin(promise, tasks.get(promise))),
-    after: hook(end),
-  };
+  // Any job of a promise's but its reaction is the one that subscribes it to another promise.
+  function promiseJobStarting(promise) {
+    const task = tasks.get(promise);
+    if (!task) return;
+    if (!task.queued) {
+      task.kind = TASK.ADOPTION;
+      task.id = ++lastId;
+    }
+    task.queued = false;
+    begin(promise, task);
+  }
 
   const dueMs = (timer) => timerBaseMs + timer._idleStart + (timer._idleTimeout | 0);
 
@@ -216,12 +211,21 @@
   function starting(asyncId) {
     const resource = asyncHooks.executionAsyncResource();
     const task = tasks.get(resource);
-    if (!task || task.kind === TASK.REACTION || task.kind === TASK.ADOPTION) return;
+    if (!task || task.kind === TASK.REACTION || task.kind === TASK.ADOPTION) return; // A promise.
     if (task.kind !== TASK.IO)
       task.name = nameOf(resource._onTimeout ?? resource._onImmediate ?? resource.callback);
     if (task.delayMs) task.dueMs = dueMs(resource);
     begin(asyncId, task);
   }
+
+  notes.rehearse(
+    hook(() => {
+      const timer = { _idleTimeout: 1, _idleStart: 0, [kRefed]: true };
+      created(0, 'Timeout', 0, timer);
+      updateTimer(timer);
+      created(0, 'Immediate', 0, {});
+    }),
+  );
 
   // AsyncHook.enable() would also mark each promise, and add a frame below each callback.
   const { 0: hooks, 1: counts } = asyncHooks.getHookArrays();
@@ -234,6 +238,11 @@
   counts[constants.kInit]++;
   counts[constants.kBefore]++;
   counts[constants.kAfter]++;
-  require('internal/promise_hooks').createHook(promiseHooks);
+  require('internal/promise_hooks').createHook({
+    init: hook(promiseCreated),
+    settled: hook(promiseSettled),
+    before: hook(promiseJobStarting),
+    after: hook(end),
+  });
   return notes;
 });

@@ -2,7 +2,15 @@
 
 #include "common/text.h"
 
-enum { GUTTER = 2, MIN_COLUMNS = 40, MIN_WHAT = 16, MAX_WHAT = 46, MAX_WHERE = 30, MIN_WHY = 30 };
+enum {
+    GUTTER = 2,
+    MIN_COLUMNS = 40,
+    MIN_WHAT = 16,
+    MAX_WHAT = 46,
+    USUAL_WHERE = 18,
+    MAX_WHERE = 30,
+    MIN_WHY = 30
+};
 
 // Its texts are as they will be drawn.
 struct line {
@@ -92,7 +100,7 @@ static void place_columns(struct layout *layout) {
         const bool has_neighbour = own_where || *line->phrase.why;
         if (has_neighbour && own_what <= MAX(MIN(MAX_WHAT, columns * 3 / 5), columns * 2 / 5))
             what = MAX(what, own_what);
-        if (*line->phrase.why && own_where <= MAX(MAX_WHERE, columns / 4))
+        if (own_where <= (*line->phrase.why ? MAX(MAX_WHERE, columns / 4) : USUAL_WHERE))
             where = MAX(where, own_where);
     }
     layout->where_x = what + GUTTER;

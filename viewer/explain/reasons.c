@@ -128,6 +128,8 @@ static void explain_task(struct reason *reason, const struct step *step) {
     const uint64_t due_ns = step->task.due_ns;
     if (step->place && step->task.kind != TASK_IO)
         say_once(reason, "runs inside a job of the loader's");
+    if (step->task.kind == TASK_ADOPTION)
+        say_once(reason, "a promise resolved with another takes a job to subscribe to it");
     explain_timing(reason, step,
                    due_ns ? (int64_t)(step->start_ns - MIN(due_ns, step->start_ns)) : -1);
 }
@@ -144,8 +146,6 @@ static void explain_queueing(struct reason *reason, const struct task *task) {
         say(reason, "%s at %s waited for it", task_name(task), place);
     else if (task->kind == TASK_REACTION)
         say_once(reason, "its promise is already settled");
-    else if (task->kind == TASK_ADOPTION)
-        say_once(reason, "to follow another promise takes a job of its own");
 }
 
 static void explain_phase(struct reason *reason, const struct step *phase,
@@ -170,8 +170,7 @@ static void explain_route(struct reason *reason, const struct step *line) {
     if (line->value == ROUTE_THROUGH_PARENT)
         say_once(reason, "a worker hands its output to its parent, which prints it later");
     else if (line->value == ROUTE_OFF_LOOP)
-        say(reason,
-            "not by the loop, but by another thread or a signal handler, before this point");
+        say(reason, "from another thread or a signal handler");
 }
 
 static void explain_sum(struct reason *reason, const struct step *sum) {

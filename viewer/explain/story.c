@@ -12,7 +12,7 @@ struct step *story_top(const struct story *story) {
 }
 
 void story_open(struct story *story, struct step *step) {
-    step->start_ns = step->start_ns ? step->start_ns : story->now_ns;
+    step->start_ns = story->now_ns;
     g_ptr_array_add(story->open, step);
 }
 
@@ -83,16 +83,8 @@ static struct step *unwind_to(struct story *story, enum step_type type) {
     return depth ? story_top(story) : NULL;
 }
 
-void story_open_drain(struct story *story) {
-    if (!story->unopened_drain)
-        return;
-    if (story_top(story)->type == STEP_SCRIPT)
-        story_close(story);
-    story_parent(story);
-    story_open(story, g_steal_pointer(&story->unopened_drain));
-}
-
 static void open_callback(struct story *story, const struct event *event) {
+    story_parent(story);
     struct step *step = step_new(STEP_CALLBACK, WEIGHT_HOUSEKEEPING);
     step->detail = event->argument % SITE_COUNT;
     if (!story_is_node(story)) {
@@ -112,19 +104,16 @@ static void open_callback(struct story *story, const struct event *event) {
     story_open(story, step);
 }
 
-static void open_span(struct story *story, const struct event *event) {
-    story_open_drain(story);
-    if (event->kind == EVENT_DRAIN) {
-        story->unopened_drain = step_new(STEP_DRAIN, WEIGHT_HOUSEKEEPING);
-        story->unopened_drain->start_ns = story->now_ns;
-        return;
-    }
-    story_parent(story);
-    if (event->kind == EVENT_CALLBACK)
-        open_callback(story, event);
-    else
-        story_open(story, step_new(event->kind == EVENT_WAIT ? STEP_WAIT : STEP_NESTED_RUN,
-                                   WEIGHT_HOUSEKEEPING));
+static void open_span(struct story *story, enum event_kind kind) {
+    if (kind == EVENT_DRAIN && story_top(story)->type == STEP_SCRIPT)
+        story_close(story);
+    const bool in_script = story_parent(story)->type == STEP_PHASE && story->end == END_NEVER_RAN;
+    if (kind == EVENT_NESTED_RUN && in_script && story_is_node(story)) // It begins with execSync.
+        story_open(story, step_new(STEP_SCRIPT, WEIGHT_HOUSEKEEPING));
+    const enum step_type type = kind == EVENT_DRAIN  ? STEP_DRAIN
+                                : kind == EVENT_WAIT ? STEP_WAIT
+                                                     : STEP_NESTED_RUN;
+    story_open(story, step_new(type, WEIGHT_HOUSEKEEPING));
 }
 
 static bool in_nested_run(const struct story *story) {
@@ -135,17 +124,19 @@ static bool in_nested_run(const struct story *story) {
     return false;
 }
 
-// The program's timer that falls due when a wait would time out; 0 if none is known to.
-static uint64_t timer_due_at(const struct story *story, uint64_t time_ns) {
+// The program's timer that set a wait's timeout; 0 if none is known to have. libuv counted from its
+// latest look at the clock, some time since the loop last woke, and in whole milliseconds.
+static uint64_t timer_behind(const struct story *story, const struct span *wait) {
     enum { SEARCHED_HOLDERS = 64 };
     GHashTableIter holders;
     g_hash_table_iter_init(&holders, story->holders);
+    const uint64_t timeout_ns = (uint64_t)wait->value * NS_PER_MS;
     const struct task *found = NULL;
     gpointer value;
     for (int i = 0; i < SEARCHED_HOLDERS && g_hash_table_iter_next(&holders, NULL, &value); i++) {
         const struct task *task = value;
-        // libuv rounds the present down to a millisecond.
-        if (task->due_ns && task->due_ns <= time_ns && time_ns < task->due_ns + 2 * NS_PER_MS &&
+        if (task->due_ns && task->due_ns <= wait->start_ns + timeout_ns &&
+            task->due_ns + NS_PER_MS >= story->woke_ns + timeout_ns &&
             (!found || task->due_ns < found->due_ns ||
              (task->due_ns == found->due_ns && task->id < found->id)))
             found = task;
@@ -160,7 +151,8 @@ static void weigh_wait(struct story *story, struct step *wait, const struct span
         return;
     wait->waiting_ns = waited_ns;
     if (span->value > 0)
-        wait->task.id = timer_due_at(story, span->start_ns + (uint64_t)span->value * NS_PER_MS);
+        wait->task.id = timer_behind(story, span);
+    story->woke_ns = span->end_ns;
     // Before libuv 1.45, the timer that a wait was for runs in the next iteration.
     wait->weight = span->unfinished || waited_ns >= NOTABLE_WAIT_NS ||
                            (ran_out && story->loop->order == ORDER_TIMERS_FIRST)
@@ -206,7 +198,6 @@ static void close_span(struct story *story, const struct span *span) {
                                            [SPAN_CALLBACK] = STEP_CALLBACK,
                                            [SPAN_DRAIN] = STEP_DRAIN,
                                            [SPAN_NESTED_RUN] = STEP_NESTED_RUN};
-    story_open_drain(story);
     struct step *step = unwind_to(story, types[span->type]);
     if (!step)
         return;
@@ -237,9 +228,11 @@ static void take_event(struct story *story, const struct scan_event *item) {
     const struct event *event = &item->event;
     if (event->kind == EVENT_NOTE) {
         story_take_note(story, event);
-    } else if (event->kind >= EVENT_CALLBACK && event->kind <= EVENT_NESTED_RUN) {
-        if (event->kind != EVENT_GC)
-            open_span(story, event);
+    } else if (event->kind == EVENT_CALLBACK) {
+        open_callback(story, event);
+    } else if (event->kind == EVENT_WAIT || event->kind == EVENT_DRAIN ||
+               event->kind == EVENT_NESTED_RUN) {
+        open_span(story, event->kind);
     } else if (event->kind == EVENT_ITERATION && !item->depth) {
         close_iteration(story, true);
         races_timers_checked(&story->races, story->now_ns, story->noting_ns);
@@ -247,6 +240,7 @@ static void take_event(struct story *story, const struct scan_event *item) {
         story_top(story)->count = item->iteration;
         note_progress(story, END_RUNNING);
     } else if (event->kind == EVENT_RUN) {
+        story->woke_ns = story->now_ns;
         story->tearing_down = story_is_node(story) && event->argument % (RUN_MODE_MASK + 1);
     } else if (event->kind == EVENT_RUN_END) {
         close_iteration(story, true);
@@ -311,7 +305,6 @@ struct story *story_read(struct trace *trace, const struct loop *loop,
 
 void story_free(struct story *story) {
     step_free(story->tree.root);
-    step_free(story->unopened_drain);
     g_hash_table_unref(story->holders);
     g_ptr_array_unref(story->first_lines);
     g_ptr_array_unref(story->open);

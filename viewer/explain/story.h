@@ -30,9 +30,8 @@ struct story {
     struct races races;
 
     // For the reading alone.
-    GPtrArray *open;             // Steps, from the root inwards.
-    struct step *unopened_drain; // Until its first job: notes before that are its predecessor's.
-    uint64_t now_ns, noting_ns;
+    GPtrArray *open; // Steps, from the root inwards.
+    uint64_t now_ns, woke_ns, noting_ns;
     bool tearing_down; // Node runs its loop a single turn at a time only to close its handles.
     bool has_job;
     struct scan_job job; // Delivered to the next callback.
@@ -58,7 +57,6 @@ struct step *story_top(const struct story *story);
 struct step *story_parent(struct story *story); // The top, with a phase opened if there is none.
 void story_open(struct story *story, struct step *step);
 void story_close(struct story *story);
-void story_open_drain(struct story *story);
 void story_find_blocker(struct story *story, struct step *timer, uint64_t due_ns);
 void story_take_note(struct story *story, const struct event *note);
 const struct place *story_native_place(struct story *story, const char *module,

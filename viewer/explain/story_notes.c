@@ -108,11 +108,11 @@ static enum weight weight_of(const struct task *task) {
 }
 
 static void begin_task(struct story *story, const struct task *task) {
-    story_open_drain(story);
     struct step *parent = story_parent(story);
     if (story->open->len > MAX_OPEN_STEPS)
         return;
-    const bool is_request = task->kind == TASK_IO && task->place;
+    const bool is_request =
+        task->kind == TASK_IO && task->place && strcmp(task->type, "MESSAGEPORT") != 0;
     struct step *step = step_new(STEP_TASK, is_request ? WEIGHT_MATTERS : weight_of(task));
     step->task = *task;
     if (parent->timing && parent->timing->has_job && task->kind == TASK_IO) {
@@ -176,11 +176,20 @@ static void add_to_headline(struct story *story, const struct step *line, bool i
         g_ptr_array_add(story->first_lines, g_strdup(line->text->str));
 }
 
+// What another thread prints is noted only with the loop's next line, whose callback it precedes.
+static struct step *step_before_callback(struct story *story) {
+    struct step *step = story_parent(story);
+    for (guint i = story->open->len - 1; step->type != STEP_PHASE && !step->lines && i;)
+        step = story->open->pdata[--i];
+    return step;
+}
+
 static void take_write(struct story *story, struct note *note) {
     const struct place *caller = g_steal_pointer(&story->native_caller);
     const struct place *place = caller ? caller : place_at(story, note->operands[WRITE_PLACE]);
-    story_open_drain(story);
-    struct step *parent = running_step(story, place);
+    struct step *parent = note->operands[WRITE_ROUTE] == ROUTE_OFF_LOOP
+                              ? step_before_callback(story)
+                              : running_step(story, place);
     for (const char *at = note->text; at < note->text_end;) {
         const char *newline = memchr(at, '\n', (size_t)(note->text_end - at));
         struct step *line = open_line(parent, note);

@@ -106,11 +106,15 @@ static void word_task(struct narrator *narrator, const struct step *step, struct
         phrase->what = g_strdup("script");
         return;
     }
-    const bool is_programs = task->origin == ORIGIN_PROGRAM;
+    const bool is_programs = task->origin == ORIGIN_PROGRAM && task->kind != TASK_ADOPTION;
     const char *letter = is_programs || (task->kind == TASK_IO && task->place)
                              ? give_letter(narrator, task->id)
                              : NULL;
-    GString *what = g_string_new(letter ? letter : task->kind == TASK_IO ? "" : "Node's");
+    GString *what = g_string_new(letter ? letter
+                                 : task->kind == TASK_IO || task->kind == TASK_ADOPTION ||
+                                         (task->kind == TASK_REACTION && task->place)
+                                     ? ""
+                                     : "Node's");
     g_string_append_printf(what, "%s%s", what->len ? " " : "", task_name(task));
     if (*task->function && (is_programs || narrator->story->tree.all))
         g_string_append_printf(what, " %s", task->function);
@@ -126,8 +130,7 @@ static char *queues_text(struct narrator *narrator, const struct step *step) {
     const char *letter = give_letter(narrator, task->id), *name = task_name(task);
     if (task->woken)
         return g_strconcat("settling queues ", letter, NULL);
-    if (task->kind == TASK_ADOPTION)
-        return g_strconcat("resolving queues ", letter, NULL);
+
     if (task->kind != TASK_IO)
         return g_strconcat(name, " queues ", letter, NULL);
     if (!*api_of(task) || strcmp(name, api_of(task)) == 0)

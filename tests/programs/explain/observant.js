@@ -15,7 +15,7 @@ async function steps(name, value) {
 steps('plain', 1).then(() => console.log('plain done'));
 steps('thenable', { then: (resolve) => resolve() }).finally(() => console.log('thenable done'));
 Promise.all([steps('all', Promise.resolve())]).then(() => stack('all done'));
-queueMicrotask(() => console.log('microtask'));
+
 process.nextTick(() => stack('tick'));
 
 fs.readFile(__filename, () => {
