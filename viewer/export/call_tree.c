@@ -7,7 +7,7 @@
 enum { CACHE_BYTES = 12 << 20, CACHE_ENTRY_OVERHEAD = 64, MAX_NAME_BYTES = 1024 };
 enum { PLACE_COUNT = PHASE_COUNT * QUEUE_COUNT };
 // In place of a row of `stacks`.
-enum { NO_STACK = 0, GC_WITHOUT_STACK = -1, CUT_STACK = -2 };
+enum { NO_STACK = 0, GC_WITHOUT_STACK = -1, CUT_STACK = -2, IDLE = -3 };
 
 struct cached_node {
     int64_t stack;
@@ -61,16 +61,15 @@ struct call_tree *call_tree_open(struct exporter *exporter) {
     checked(tree, sqlite3_exec(tree->database,
                                "PRAGMA journal_mode = OFF; PRAGMA cache_size = -8000; BEGIN;"
                                "CREATE TABLE nodes (id INTEGER PRIMARY KEY, parent, function, file,"
-                               " namesake, line, weight_ns DEFAULT 0, hits DEFAULT 0,"
+                               " namesake, line, weight_ns DEFAULT 0,"
                                " UNIQUE (parent, function, file, namesake));"
-                               "INSERT INTO nodes VALUES (1, 0, '(root)', '', 0, 0, 0, 0)",
+                               "INSERT INTO nodes VALUES (1, 0, '(root)', '', 0, 0, 0)",
                                NULL, NULL, NULL));
     tree->find = prepare(tree, "SELECT id FROM nodes"
                                " WHERE parent = ? AND function = ? AND file = ? AND namesake = ?");
-    tree->insert = prepare(tree, "INSERT INTO nodes VALUES (NULL, ?, ?, ?, ?, ?, 0, 0)");
-    tree->weigh =
-        prepare(tree, "UPDATE nodes SET weight_ns = weight_ns + ?, hits = hits + ? WHERE id = ?");
-    tree->read = prepare(tree, "SELECT function, file, line, weight_ns, hits,"
+    tree->insert = prepare(tree, "INSERT INTO nodes VALUES (NULL, ?, ?, ?, ?, ?, 0)");
+    tree->weigh = prepare(tree, "UPDATE nodes SET weight_ns = weight_ns + ? WHERE id = ?");
+    tree->read = prepare(tree, "SELECT function, file, line, weight_ns,"
                                " (SELECT ifnull(group_concat(id), '') FROM nodes WHERE parent = ?1)"
                                " FROM nodes WHERE id = ?1");
     return tree;
@@ -92,11 +91,10 @@ static void flush_cache(struct call_tree *tree) {
     g_hash_table_iter_init(&each, tree->cache);
     for (void *key; g_hash_table_iter_next(&each, &key, NULL);) {
         const struct call_node *node = &((const struct cached_node *)key)->node;
-        if (!node->hits)
+        if (!node->weight_ns)
             continue;
         sqlite3_bind_int64(tree->weigh, 1, (int64_t)node->weight_ns);
-        sqlite3_bind_int64(tree->weigh, 2, (int64_t)node->hits);
-        sqlite3_bind_int64(tree->weigh, 3, node->id);
+        sqlite3_bind_int64(tree->weigh, 2, node->id);
         checked(tree, sqlite3_step(tree->weigh));
         sqlite3_reset(tree->weigh);
     }
@@ -166,6 +164,8 @@ static struct call_node *node_of(struct call_tree *tree, uint32_t place, int64_t
 static struct call_node make_node(struct call_tree *tree, uint32_t place, int64_t stack,
                                   uint32_t callees) {
     const uint32_t queue = place % QUEUE_COUNT;
+    if (stack == IDLE)
+        return child_of(tree, &tree->root, label("(idle)"));
     if (stack == NO_STACK && queue == QUEUE_NONE)
         return child_of(tree, &tree->root, label(phase_name(place / QUEUE_COUNT)));
     if (stack == NO_STACK)
@@ -203,12 +203,13 @@ const struct call_node *call_tree_add(struct call_tree *tree, const struct expor
                                             : NO_STACK;
     struct call_node *node = node_of(tree, sample->phase * QUEUE_COUNT + sample->queue, stack, 0);
     node->weight_ns += sample->end_ns - sample->start_ns;
-    node->hits++;
     return node;
 }
 
-int64_t call_tree_idle(struct call_tree *tree) {
-    return child_of(tree, &tree->root, label("(idle)")).id;
+int64_t call_tree_add_idle(struct call_tree *tree, uint64_t weight_ns) {
+    struct call_node *node = node_of(tree, 0, IDLE, 0);
+    node->weight_ns += weight_ns;
+    return node->id;
 }
 
 static void walk_from(struct call_tree *tree, int64_t id, uint32_t depth, node_visitor visit,
@@ -217,18 +218,16 @@ static void walk_from(struct call_tree *tree, int64_t id, uint32_t depth, node_v
     sqlite3_bind_int64(read, 1, id);
     if (!exporter_step(tree->exporter, 0) || checked(tree, sqlite3_step(read)) != SQLITE_ROW)
         return;
-    g_autofree char *children = g_strdup((const char *)sqlite3_column_text(read, 5));
+    g_autofree char *children = g_strdup((const char *)sqlite3_column_text(read, 4));
     visit(context, &(struct call_node){
-                       id, depth, (const char *)sqlite3_column_text(read, 0),
-                       (const char *)sqlite3_column_text(read, 1), sqlite3_column_int64(read, 2),
-                       .weight_ns = (uint64_t)sqlite3_column_int64(read, 3),
-                       .hits = (uint64_t)sqlite3_column_int64(read, 4), .children = children});
-    sqlite3_reset(read);
-    for (char *next = children; *next; next += *next == ',')
-        walk_from(tree, strtoll(next, &next, 10), depth + 1, visit, context);
+        id, depth, (const char *)sqlite3_column_text(read, 0),
+            (const char *)sqlite3_column_text(read, 1), sqlite3_column_int64(read, 2),
+            .weight_ns = (uint64_t)sqlite3_column_int64(read, 3), sqlite3_reset(read);
+        for (char *next = children; *next; next += *next == ',')
+            walk_from(tree, strtoll(next, &next, 10), depth + 1, visit, context);
 }
 
 void call_tree_walk(struct call_tree *tree, node_visitor visit, void *context) {
-    flush_cache(tree);
-    walk_from(tree, CALL_TREE_ROOT, 0, visit, context);
+        flush_cache(tree);
+        walk_from(tree, CALL_TREE_ROOT, 0, visit, context);
 }

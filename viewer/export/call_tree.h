@@ -15,7 +15,7 @@ struct call_node {
 
     const struct call_node *parent; // From call_tree_add() only.
     bool is_code;                   // Not a phase or a queue; likewise.
-    uint64_t weight_ns, hits;       // Of the samples that end here; from call_tree_walk() only.
+    uint64_t weight_ns;             // Of the samples that end here; from call_tree_walk() only.
     const char *children;           // Their ids, with commas between; likewise.
 };
 
@@ -29,8 +29,8 @@ void call_tree_close(struct call_tree *tree);
 
 // The sample's innermost node. It and its parents last until the next call.
 const struct call_node *call_tree_add(struct call_tree *tree, const struct export_sample *sample);
-// A child of the root that stands for time without samples.
-int64_t call_tree_idle(struct call_tree *tree);
+// Returns the id of the root's child that stands for time without samples.
+int64_t call_tree_add_idle(struct call_tree *tree, uint64_t weight_ns);
 
 // Depth first, each node before its children.
 typedef void (*node_visitor)(void *context, const struct call_node *node);

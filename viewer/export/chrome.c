@@ -21,6 +21,9 @@ struct timeline {
 
     const struct loop *loop;
     struct track track;
+    struct span held[STATE_MAX_DEPTH + 1]; // Each fills the next one exactly.
+    size_t held_count;
+    struct extent held_extent;
     char *labels[JOB_LABELS + JOB_KIND_COUNT][SITE_COUNT]; // Quoted, by type and detail.
 };
 
@@ -60,6 +63,29 @@ static void write_span(struct timeline *timeline, const struct span *span) {
         chrome_number(writer, "unfinished", 1);
     else if (span->type == SPAN_DRAIN || span->type == SPAN_WAIT)
         chrome_number(writer, span->type == SPAN_DRAIN ? "jobs" : "ready", span->count);
+}
+
+static void release_spans(struct timeline *timeline) {
+    while (timeline->held_count)
+        write_span(timeline, &timeline->held[--timeline->held_count]);
+}
+
+// Spans come innermost first, but of two with the same extent a reader takes the first for the
+// outer.
+static void take_span(struct timeline *timeline, const struct span *span) {
+    struct extent extent;
+    if (!chrome_extent(&timeline->writer, span->start_ns, span->end_ns, &extent))
+        return;
+    if (extent.start_steps == extent.end_steps) {
+        write_span(timeline, span);
+        return;
+    }
+    if (extent.start_steps != timeline->held_extent.start_steps ||
+        extent.end_steps != timeline->held_extent.end_steps ||
+        timeline->held_count == G_N_ELEMENTS(timeline->held))
+        release_spans(timeline);
+    timeline->held_extent = extent;
+    timeline->held[timeline->held_count++] = *span;
 }
 
 static struct track pool_track(struct timeline *timeline, uint32_t lane) {
@@ -114,7 +140,7 @@ static void write_detail(struct timeline *timeline) {
          exporter_step(exporter, now_ns) && (item = scan_next(scan));) {
         if (item->type == SCAN_SPAN) {
             now_ns = item->span.end_ns;
-            write_span(timeline, &item->span);
+            take_span(timeline, &item->span);
         } else if (item->type == SCAN_JOB) {
             write_job(timeline, &item->job);
         } else {
@@ -122,6 +148,7 @@ static void write_detail(struct timeline *timeline) {
         }
     }
     scan_close(scan);
+    release_spans(timeline);
     exporter->passes_done++;
     for (size_t type = 0; type < G_N_ELEMENTS(timeline->labels); type++) {
         for (size_t detail = 0; detail < SITE_COUNT; detail++)

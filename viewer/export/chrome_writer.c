@@ -75,19 +75,26 @@ void chrome_text(struct chrome_writer *writer, const char *key, const char *text
     put(writer, quoted);
 }
 
+bool chrome_extent(const struct chrome_writer *writer, uint64_t start_ns, uint64_t end_ns,
+                   struct extent *extent) {
+    const bool is_inside = exporter_clip(writer->exporter, &start_ns, &end_ns);
+    *extent = (struct extent){(start_ns + TIME_STEP_NS / 2) / TIME_STEP_NS,
+                              (end_ns + TIME_STEP_NS / 2) / TIME_STEP_NS};
+    return is_inside;
+}
+
 bool chrome_slice(struct chrome_writer *writer, struct track track, const char *category,
                   const char *quoted_name, uint64_t start_ns, uint64_t end_ns) {
-    if (!exporter_clip(writer->exporter, &start_ns, &end_ns))
+    struct extent extent;
+    if (!chrome_extent(writer, start_ns, end_ns, &extent))
         return false;
-    const uint64_t start = (start_ns + TIME_STEP_NS / 2) / TIME_STEP_NS;
-    const uint64_t end = (end_ns + TIME_STEP_NS / 2) / TIME_STEP_NS;
     begin_event(writer, track, quoted_name);
     put(writer, ",\"cat\":\"");
     put(writer, category);
     put(writer, "\",\"ph\":\"X\",\"ts\":");
-    put_time(writer, start);
+    put_time(writer, extent.start_steps);
     put(writer, ",\"dur\":");
-    put_time(writer, end - start);
+    put_time(writer, extent.end_steps - extent.start_steps);
     put(writer, ",\"args\":{");
     return true;
 }

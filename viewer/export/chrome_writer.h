@@ -21,6 +21,13 @@ void chrome_writer_end(struct chrome_writer *writer);
 void chrome_name_process(struct chrome_writer *writer, int64_t pid, const char *name);
 void chrome_name_track(struct chrome_writer *writer, struct track track, const char *name);
 
+// A stretch as it would be written: cut to the range, and rounded. False if it is outside.
+struct extent {
+    uint64_t start_steps, end_steps;
+};
+bool chrome_extent(const struct chrome_writer *writer, uint64_t start_ns, uint64_t end_ns,
+                   struct extent *extent);
+
 // Begins a slice, cut to the range; false if it is outside. `quoted_name` is from json_quote().
 // Arguments may follow, until the next slice begins.
 bool chrome_slice(struct chrome_writer *writer, struct track track, const char *category,

@@ -11,7 +11,6 @@
 struct profile {
     struct exporter *exporter;
     struct call_tree *tree;
-    int64_t idle;
     FILE *nodes, *deltas; // The two lists wait here, because some readers want the tree first.
     uint64_t count, start_us, latest_us, end_us;
 };
@@ -31,11 +30,14 @@ static void add_sample(void *context, const struct export_sample *sample) {
     if (!profile->count)
         profile->start_us = profile->latest_us = start_us;
     else if (start_us > profile->end_us)
-        add_point(profile, profile->idle, profile->end_us);
+        add_point(profile,
+                  call_tree_add_idle(profile->tree, (start_us - profile->end_us) * NS_PER_US),
+                  profile->end_us);
     add_point(profile, call_tree_add(profile->tree, sample)->id, start_us);
     profile->end_us = end_us;
 }
 
+// Our samples differ in length, and some readers share out the time by hitCount, so a hit is 1 us.
 static void write_node(void *context, const struct call_node *node) {
     g_autofree char *url = *node->file == '/' ? g_filename_to_uri(node->file, NULL, NULL) : NULL;
     g_autofree char *quoted_url = json_quote(url ? url : node->file);
@@ -47,7 +49,7 @@ static void write_node(void *context, const struct call_node *node) {
             "\"url\":%s,\"lineNumber\":%" PRId64 ",\"columnNumber\":%d},\"hitCount\":%" PRIu64
             ",\"children\":[%s]}",
             node->depth ? ",\n" : "", node->id, function, script, quoted_url, node->line - 1,
-            node->line ? 0 : -1, node->hits, node->children);
+            node->line ? 0 : -1, node->weight_ns / NS_PER_US, node->children);
 }
 
 static void fail_on_spool(struct exporter *exporter) {
@@ -71,9 +73,8 @@ static void copy_list(struct exporter *exporter, const char *name, FILE *list) {
 static void write_profile(struct profile *profile) {
     struct exporter *exporter = profile->exporter;
     profile->tree = call_tree_open(exporter);
-    profile->idle = call_tree_idle(profile->tree);
     visit_profile(exporter, add_sample, profile);
-    add_point(profile, profile->idle, profile->end_us);
+    add_point(profile, call_tree_add_idle(profile->tree, 0), profile->end_us);
     fputs("{\"nodes\":[", exporter->out);
     call_tree_walk(profile->tree, write_node, exporter->out);
     fprintf(exporter->out, "],\n\"startTime\":%" PRIu64 ",\"endTime\":%" PRIu64, profile->start_us,

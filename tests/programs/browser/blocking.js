@@ -3,15 +3,15 @@
 let total = 0;
 
 function sortRows() {
-  for (const end = Date.now() + 200; Date.now() < end; ) for (let i = 0; i < 1e5; i++) total += i;
+  for (const end = Date.now() + 200; Date.now() < end;) for (let i = 0; i < 1e5; i++) total += i;
 }
 
 function afterFetch() {
-  for (const end = Date.now() + 200; Date.now() < end; ) for (let i = 0; i < 1e5; i++) total += i;
+  for (const end = Date.now() + 200; Date.now() < end;) for (let i = 0; i < 1e5; i++) total += i;
 }
 
 function drawChart() {
-  for (const end = Date.now() + 200; Date.now() < end; ) for (let i = 0; i < 1e5; i++) total += i;
+  for (const end = Date.now() + 200; Date.now() < end;) for (let i = 0; i < 1e5; i++) total += i;
 }
 
 function onTimer() {
