@@ -219,15 +219,20 @@ static void walk_from(struct call_tree *tree, int64_t id, uint32_t depth, node_v
     if (!exporter_step(tree->exporter, 0) || checked(tree, sqlite3_step(read)) != SQLITE_ROW)
         return;
     g_autofree char *children = g_strdup((const char *)sqlite3_column_text(read, 4));
-    visit(context, &(struct call_node){
-        id, depth, (const char *)sqlite3_column_text(read, 0),
-            (const char *)sqlite3_column_text(read, 1), sqlite3_column_int64(read, 2),
-            .weight_ns = (uint64_t)sqlite3_column_int64(read, 3), sqlite3_reset(read);
-        for (char *next = children; *next; next += *next == ',')
-            walk_from(tree, strtoll(next, &next, 10), depth + 1, visit, context);
+    const struct call_node node = {id,
+                                   depth,
+                                   (const char *)sqlite3_column_text(read, 0),
+                                   (const char *)sqlite3_column_text(read, 1),
+                                   sqlite3_column_int64(read, 2),
+                                   .weight_ns = (uint64_t)sqlite3_column_int64(read, 3),
+                                   .children = children};
+    visit(context, &node);
+    sqlite3_reset(read);
+    for (char *next = children; *next; next += *next == ',')
+        walk_from(tree, strtoll(next, &next, 10), depth + 1, visit, context);
 }
 
 void call_tree_walk(struct call_tree *tree, node_visitor visit, void *context) {
-        flush_cache(tree);
-        walk_from(tree, CALL_TREE_ROOT, 0, visit, context);
+    flush_cache(tree);
+    walk_from(tree, CALL_TREE_ROOT, 0, visit, context);
 }
