@@ -24,6 +24,8 @@
     X(END)                                                                                         \
     /* process.exit() ends the thread: place. */                                                   \
     X(EXIT)                                                                                        \
+    /* Tasks come too fast, so from here on some get no notes. */                                  \
+    X(UNFOLLOWED)                                                                                  \
     /* An exception was not caught. */                                                             \
     X(UNCAUGHT)                                                                                    \
     /* These two never reach the ring. The next write to a descriptor is made here: place. */      \

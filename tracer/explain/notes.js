@@ -72,15 +72,17 @@
   }
 
   // Each kind of job has its own, so that endless ticks do not hide the timer that they starve.
-  function allowance() {
+  // Once spent, it waits until it has `resumeAt` again.
+  function allowance(resumeAt = ALLOWANCE) {
     let left = ALLOWANCE;
     let sinceMs = 0;
-    let spent = false; // Until it is whole again: a trickle would follow only scattered jobs.
+    let spent = false;
     return () => {
       left += (numbers[0] - sinceMs) * ALLOWANCE_PER_MS;
       sinceMs = numbers[0];
       if (left > ALLOWANCE) left = ALLOWANCE;
-      spent = left < (spent ? ALLOWANCE : 1);
+      if (!spent && left < 1 && resumeAt > 1) note(NOTE.UNFOLLOWED, []);
+      spent = left < (spent ? resumeAt : 1);
       if (!spent) left--;
       return !spent;
     };

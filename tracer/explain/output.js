@@ -10,7 +10,7 @@
   const { isArrayBufferView } = require('internal/util/types');
   const { isMainThread } = internalBinding('worker');
   const route = isMainThread ? ROUTE.DIRECT : ROUTE.THROUGH_PARENT;
-  const mayFindCaller = allowance();
+  const mayFindCaller = allowance(1);
 
   const noteWrite = hook((descriptor, chunk, encoding) => {
     let data = chunk;

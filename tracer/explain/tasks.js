@@ -44,6 +44,7 @@
   const tasks = new SafeWeakMap(); // By resource, or by the promise that a job will settle.
   let running = null;
   let lastId = 0;
+  let latestRequest = null; // The jobs that Node queues in the same call are its further steps.
 
   // Not through a getter, which would be the program's code.
   const nameOf = (callback) => {
@@ -238,11 +239,14 @@
   counts[constants.kInit]++;
   counts[constants.kBefore]++;
   counts[constants.kAfter]++;
+
+  const ifFollowed = (watch) => (promise) =>
+    (running || tasks.has(promise) || waiting.has(promise)) && watch(promise);
   require('internal/promise_hooks').createHook({
     init: hook(promiseCreated),
-    settled: hook(promiseSettled),
-    before: hook(promiseJobStarting),
-    after: hook(end),
+    settled: ifFollowed(hook(promiseSettled)),
+    before: ifFollowed(hook(promiseJobStarting)),
+    after: ifFollowed(hook(end)),
   });
   return notes;
 });

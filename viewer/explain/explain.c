@@ -78,6 +78,10 @@ static void print_caveats(const struct story *story, struct terminal terminal, F
         g_autofree char *text = g_strconcat("Not traced in full: ", row_text(&row, 1), NULL);
         print_paragraph(text, INK_WARNING, terminal, out);
     }
+    if (story->unfollowed_from != UINT64_MAX)
+        print_paragraph("Jobs came too fast to follow each one. What the others printed is under "
+                        "their drain or callback.",
+                        INK_DIM, terminal, out);
     if (story->tree.omitted)
         print_paragraph("Some steps are left out. A higher --limit shows more.", INK_DIM, terminal,
                         out);

@@ -32,7 +32,10 @@ static const char *letter_or(const struct reason *reason, uint64_t task_id, cons
 
 static void explain_wait(struct reason *reason, const struct step *wait) {
     const struct figure timeout = format_duration((uint64_t)MAX(wait->value, 0) * NS_PER_MS);
-    if (wait->detail == WAIT_TIMER && wait->value > 0)
+    const bool for_timer = wait->detail == WAIT_TIMER && wait->value > 0;
+    if (for_timer && wait->for_unreferenced)
+        say(reason, "for I/O, or %s for an unreferenced timer", timeout.text);
+    else if (for_timer)
         say(reason, "%s is due in %s", letter_or(reason, wait->task.id, "the next timer"),
             timeout.text);
     else if (wait->value < 0)
@@ -41,7 +44,7 @@ static void explain_wait(struct reason *reason, const struct step *wait) {
         say(reason, "%s", wait_reason_name(wait->detail));
     else
         say(reason, "its timeout is %s", timeout.text);
-    if (wait->count && wait->value > 0)
+    if (wait->count && for_timer && !wait->for_unreferenced)
         say(reason, "I/O came first");
 }
 
@@ -129,7 +132,7 @@ static void explain_task(struct reason *reason, const struct step *step) {
     if (step->place && step->task.kind != TASK_IO)
         say_once(reason, "runs inside a job of the loader's");
     if (step->task.kind == TASK_ADOPTION)
-        say_once(reason, "a promise resolved with another takes a job to subscribe to it");
+        say_once(reason, "it subscribes to another promise");
     explain_timing(reason, step,
                    due_ns ? (int64_t)(step->start_ns - MIN(due_ns, step->start_ns)) : -1);
 }
@@ -160,6 +163,8 @@ static void explain_phase(struct reason *reason, const struct step *phase,
         say_once(reason, "timers are also run once before the first iteration");
     else if (phase->detail == PHASE_CHECK && story_is_node(story))
         say_once(reason, "immediates run after poll");
+    else if (phase->detail == PHASE_OUTSIDE && story_is_node(story))
+        say_once(reason, "beforeExit and exit listeners run here");
     else if (phase->detail == PHASE_PENDING)
         say_once(reason, "libuv had the result at once, and put off its callback");
     else if (phase->detail == PHASE_CLOSING)
@@ -174,9 +179,11 @@ static void explain_route(struct reason *reason, const struct step *line) {
 }
 
 static void explain_sum(struct reason *reason, const struct step *sum) {
-    if (sum->type == STEP_QUIET)
-        say(reason,
-            story_is_node(reason->narrator->story) ? "only Node's own work" : "no callback");
+    const struct story *story = reason->narrator->story;
+    if (sum->type == STEP_QUIET && (uint64_t)sum->value + sum->count > story->unfollowed_from)
+        say(reason, "no job that was followed");
+    else if (sum->type == STEP_QUIET)
+        say(reason, story_is_node(story) ? "only Node's own work" : "no callback");
     if (sum->lines)
         say(reason, "printed %s line%s", format_count(sum->lines).text, plural(sum->lines));
     if (sum->waiting_ns >= NS_PER_MS)

@@ -78,6 +78,7 @@ struct step {
     enum weight weight;
     uint32_t detail;
     bool unfinished;
+    bool for_unreferenced; // Of a wait: no timer was keeping the loop alive.
     uint64_t start_ns, end_ns, count;
     int64_t value;
     uint64_t waiting_ns, lines; // With those below it.

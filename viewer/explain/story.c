@@ -3,6 +3,8 @@
 #include "common/units.h"
 #include "schemas/names.h"
 
+#include <uv.h>
+
 // A wait this long is worth telling, even if nothing of the program's follows it.
 #define NOTABLE_WAIT_NS (50 * NS_PER_MS)
 #define NOTABLE_BLOCKER_NS NS_PER_MS
@@ -149,7 +151,8 @@ static void weigh_wait(struct story *story, struct step *wait, const struct span
     const bool ran_out = span->value > 0 && !span->count && span->detail == WAIT_TIMER;
     if (in_nested_run(story))
         return;
-    wait->waiting_ns = waited_ns;
+    wait->waiting_ns = span->value ? waited_ns : 0;
+    wait->for_unreferenced = !story->timer_holds;
     if (span->value > 0)
         wait->task.id = timer_behind(story, span);
     story->woke_ns = span->end_ns;
@@ -219,6 +222,14 @@ static void close_iteration(struct story *story, bool whole) {
     unwind_to(story, STEP_ROOT);
 }
 
+static bool has_timer(const struct event *alive) {
+    for (uint32_t at = 1; at + ALIVE_OPERANDS <= alive->operand_count; at += ALIVE_OPERANDS) {
+        if (alive->operands[at + ALIVE_TYPE] == UV_TIMER)
+            return true;
+    }
+    return false;
+}
+
 static void note_progress(struct story *story, enum loop_end end) {
     if (!story->tearing_down && story->end != END_EXIT_CALLED && story->end != END_UNCAUGHT)
         story->end = end;
@@ -237,8 +248,10 @@ static void take_event(struct story *story, const struct scan_event *item) {
         close_iteration(story, true);
         races_timers_checked(&story->races, story->now_ns, story->noting_ns);
         story_open(story, step_new(STEP_ITERATION, WEIGHT_HOUSEKEEPING));
-        story_top(story)->count = item->iteration;
+        story_top(story)->count = story->iteration = item->iteration;
         note_progress(story, END_RUNNING);
+    } else if (event->kind == EVENT_ALIVE) {
+        story->timer_holds = has_timer(event);
     } else if (event->kind == EVENT_RUN) {
         story->woke_ns = story->now_ns;
         story->tearing_down = story_is_node(story) && event->argument % (RUN_MODE_MASK + 1);
@@ -288,6 +301,7 @@ struct story *story_read(struct trace *trace, const struct loop *loop,
         .tree = {step_new(STEP_ROOT, WEIGHT_HOUSEKEEPING), options->all, options->row_limit},
         .holders = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
         .first_lines = g_ptr_array_new_with_free_func(g_free),
+        .unfollowed_from = UINT64_MAX,
         .open = g_ptr_array_new(),
         .places = g_ptr_array_new_with_free_func(g_free),
         .native_places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),

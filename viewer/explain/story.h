@@ -28,11 +28,13 @@ struct story {
     GHashTable *holders;    // struct task by id: the timers and handles that keep the loop alive.
     GPtrArray *first_lines; // The first HEADLINE_LINES that it printed.
     struct races races;
+    uint64_t unfollowed_from; // The iteration in which tasks first came too fast; or UINT64_MAX.
 
     // For the reading alone.
     GPtrArray *open; // Steps, from the root inwards.
-    uint64_t now_ns, woke_ns, noting_ns;
+    uint64_t iteration, now_ns, woke_ns, noting_ns;
     bool tearing_down; // Node runs its loop a single turn at a time only to close its handles.
+    bool timer_holds;  // A referenced timer is active.
     bool has_job;
     struct scan_job job; // Delivered to the next callback.
     struct blocker blockers[RECENT_BLOCKERS];

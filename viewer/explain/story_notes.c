@@ -100,7 +100,9 @@ static void add_action(struct story *story, enum step_type type, enum weight wei
     step->place = place;
     if (task)
         step->task = *task;
-    tree_add(&story->tree, running_step(story, place), step);
+    // The runtime's tasks may have their place from a call that is long over.
+    const bool runs_there = !task || task->origin == ORIGIN_PROGRAM;
+    tree_add(&story->tree, running_step(story, runs_there ? place : NULL), step);
 }
 
 static enum weight weight_of(const struct task *task) {
@@ -247,6 +249,8 @@ void story_take_note(struct story *story, const struct event *event) {
     } else if (topic == NOTE_EXIT) {
         add_action(story, STEP_EXITS, WEIGHT_MATTERS, place_at(story, note.operands[0]), NULL);
         story->end = story->end == END_UNCAUGHT ? END_UNCAUGHT : END_EXIT_CALLED;
+    } else if (topic == NOTE_UNFOLLOWED) {
+        story->unfollowed_from = MIN(story->unfollowed_from, story->iteration);
     } else if (topic == NOTE_UNCAUGHT) {
         add_action(story, STEP_THROWS, WEIGHT_MATTERS, NULL, NULL);
         story->end = END_UNCAUGHT;
