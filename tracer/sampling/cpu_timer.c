@@ -75,12 +75,12 @@ static void arm(const struct cpu_timer *timer) {
 
 static void delete_timer(struct cpu_timer *timer) {
     const int id = atomic_exchange(&timer->id, -1);
-    timer->thread->ring->sampling.signal = 0;
     if (id >= 0)
         syscall(SYS_timer_delete, id);
 }
 
 static void degrade(const struct cpu_timer *timer, const char *reason) {
+    timer->thread->ring->sampling.signal = 0;
     thread_degrade(timer->thread, "stacks", reason);
 }
 

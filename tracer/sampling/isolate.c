@@ -1,6 +1,6 @@
 #include "tracer/sampling/isolate.h"
 
-enum { SEARCHED_WORDS = 128, NEARBY_BYTES = 4096, MAX_FRAME_MARKER = 2 * 40 };
+enum { SEARCHED_WORDS = 4096, NEARBY_BYTES = 4096, MAX_FRAME_MARKER = 2 * 40 };
 
 // Where an isolate keeps its c_entry_fp. All isolates of a process agree; 0 until it is known.
 static _Atomic size_t exit_fp_offset;

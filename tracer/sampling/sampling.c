@@ -190,11 +190,6 @@ static void thread_started(struct thread *thread) {
         start_sampling(thread, &(struct ring_isolate){0});
 }
 
-static void set_isolate(struct sampled_thread *sampled, const struct ring_isolate *isolate) {
-    sampled->ring->sampling.isolate = sampled->isolate = *isolate;
-    atomic_signal_fence(memory_order_seq_cst);
-}
-
 static void node_bootstrapped(struct thread *thread, v8_local context, v8_local arguments[4]) {
     (void)arguments;
     if (!feature_wanted(FEATURE_STACKS))
@@ -203,7 +198,7 @@ static void node_bootstrapped(struct thread *thread, v8_local context, v8_local 
     if (!isolate.exit_fp_at)
         thread_degrade(thread, "stacks", "uvtrace cannot read the stacks of this version of V8");
     if (self)
-        set_isolate(self, &isolate);
+        thread->ring->sampling.isolate = self->isolate = isolate;
     else
         start_sampling(thread, &isolate);
 }
@@ -211,7 +206,7 @@ static void node_bootstrapped(struct thread *thread, v8_local context, v8_local 
 static void isolate_ending(struct thread *thread) {
     (void)thread;
     if (self)
-        set_isolate(self, &(struct ring_isolate){0});
+        self->isolate = (struct ring_isolate){0};
 }
 
 static void collector_changed(struct thread *thread) {
