@@ -53,10 +53,6 @@ static struct elf_file *wrap(Elf *elf, const char *root, const char *path) {
     return file;
 }
 
-struct elf_file *elf_file_open(int fd, const char *root, const char *path) {
-    return wrap(map_elf(fd), root, path);
-}
-
 struct elf_file *elf_file_open_vdso(void) {
     Elf64_Ehdr *header = (Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     if (!header)
@@ -147,6 +143,13 @@ static Elf *debug_file(struct elf_file *file) {
     for (guint i = 0; i < paths->len && !file->debug_elf && strcmp(file->root, "/") != 0; i++)
         file->debug_elf = open_debug_file(file, "/", paths->pdata[i]);
     return file->debug_elf;
+}
+
+struct elf_file *elf_file_open(int fd, const char *root, const char *path) {
+    struct elf_file *file = wrap(map_elf(fd), root, path);
+    if (file && strcmp(root, "/") != 0) // That root ends with its process.
+        debug_file(file);
+    return file;
 }
 
 struct symbol_table *elf_file_full_table(struct elf_file *file) {

@@ -1,0 +1,5 @@
+import { OrderService } from './orders';
+
+setTimeout(function onTimer(): void {
+  new OrderService().importAll();
+}, 20);
