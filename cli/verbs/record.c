@@ -2,12 +2,14 @@
 #include "cli/command_status.h"
 #include "cli/installation.h"
 #include "cli/verb.h"
+#include "collector/lttng/record.h"
 #include "viewer/report/summary.h"
 
 #include <glib.h>
 #include <signal.h>
 
 static struct record_options options;
+static bool through_lttng;
 
 static int run(char *const *command, struct error *err) {
     g_autofree char *shim = find_own_library(SHIM_NAME, err);
@@ -17,7 +19,7 @@ static int run(char *const *command, struct error *err) {
     recording.launch.command = command;
     recording.launch.preloads = (const char *const[]){shim, NULL};
     struct record_result result;
-    if (record_command(&recording, &result, err) < 0)
+    if ((through_lttng ? record_with_lttng : record_command)(&recording, &result, err) < 0)
         return -1;
     signal(SIGPIPE, SIG_IGN); // The exit status is the command's, even if nobody reads stderr.
     if (result.has_trace && print_summary(options.path, stderr, err) < 0)
@@ -44,6 +46,8 @@ static const struct verb record = {
                                    WITHOUT_FLAG(&options.launch.features_off),
                                    {"profile", 0, FLAG_SWITCH, &options.profile, NULL,
                                     "sample all busy time, not only stalls", NULL},
+                                   {"lttng", 0, FLAG_SWITCH, &through_lttng, NULL,
+                                    "record through an LTTng session, without stacks", NULL},
                                    {0}},
     .min_operands = 1,
     .max_operands = SIZE_MAX,
