@@ -1,4 +1,4 @@
-"""Traces for the tests of the verbs that read them."""
+"""Traces for the tests of the verbs that read them. PYTEST_DONT_REWRITE"""
 
 import functools
 import json

@@ -49,7 +49,7 @@ BAD_FILES = {
     "cut short": lambda trace: Path("bad.db").write_bytes(trace.path.read_bytes()[:20000]),
     "no such table": lambda trace: edited(trace, "DROP TABLE loops", "bad.db"),
     "computed columns": lambda t: edited(t, "ALTER TABLE loops ADD x AS (zeroblob(1e9))", "bad.db"),
-    "access to view": lambda trace: edited(
+    "it is damaged": lambda trace: edited(
         trace,
         """DROP TABLE processes; CREATE VIEW processes AS
         WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n) SELECT * FROM n""",

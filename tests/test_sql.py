@@ -63,7 +63,7 @@ def test_a_filter_gives_what_a_full_scan_would(spin, table, times):
         time, number = chunk["end_ns"], chunk["last_iteration"]
         column, slack = chance.choice(times.split()), chance.choice([0, 1, 4000, 10**7])
         for condition in [
-            f"@{column} BETWEEN {time - slack} AND {time + slack}.5 AND @loop = '1'",
+            f"@{column} BETWEEN {time - slack} AND {time + slack}.5 AND @loop = 1",
             f"@iteration = {number} OR @iteration > {number - 3} AND @iteration < {number + 3}",
         ]:
             sums = "total(busy_ns)" if table == "iterations" else "total(depth)"
