@@ -56,7 +56,9 @@ def test_more_stalls_in_the_same_time_are_worse(uvtrace, shop):
 
 
 def test_nameless_functions_are_matched_though_they_moved(uvtrace, shop):
-    nameless = STEADY + "UPDATE frames SET function = '(anonymous)'; UPDATE stalls SET queue = 'none';"
+    nameless = (
+        STEADY + "UPDATE frames SET function = '(anonymous)'; UPDATE stalls SET queue = 'none';"
+    )
     before, after = edited(shop, nameless, "a.db"), edited(shop, nameless + MOVED, "b.db")
     culprits = json.loads(uvtrace("diff", before, after, "--json").stdout)["culprits"]
     assert [entry["after"]["line"] - entry["before"]["line"] for entry in culprits] == [500, 500]
@@ -94,5 +96,5 @@ def test_a_real_fix(uvtrace, node):
 
 
 def test_a_trace_of_nothing_cannot_be_compared(uvtrace, shop):
-    result = uvtrace("diff", shop, uvtrace.record("true"), status=2)
+    result = uvtrace("diff", shop, edited(shop, "DELETE FROM loops"), status=2)
     assert "no event loop was traced" in result.stderr and not result.stdout

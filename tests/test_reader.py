@@ -107,7 +107,9 @@ def test_a_killed_writers_trace_opens_on_read_only_media(uvtrace, shop, suffixes
         program = shutil.copy(uvtrace, folder)
         os.chmod(folder, 0o555)
         user = "nobody" if os.geteuid() == 0 else None
-        report = json.loads(run(program, "report", f"{folder}/edited.db", "--json", user=user).stdout)
+        report = json.loads(
+            run(program, "report", f"{folder}/edited.db", "--json", user=user).stdout
+        )
     assert report["stalls"] == shop.json()["stalls"]
     assert report["notices"] == ([] if suffixes == [""] else ["in the log"])
 
@@ -122,7 +124,9 @@ def flip_bytes(trace, chance):
 
 def spoil_values(trace, chance):
     values = "0 1 -1 2 512 -9223372036854775808 9223372036854775807 1e300 0.5 '' 'x' x'ff00' NULL"
-    tables = [row["name"] for row in trace.rows("SELECT name FROM sqlite_schema WHERE type='table'")]
+    tables = [
+        row["name"] for row in trace.rows("SELECT name FROM sqlite_schema WHERE type='table'")
+    ]
     shutil.copy(trace, "damaged.db")
     with closing(sqlite3.connect("damaged.db", isolation_level=None)) as db:
         db.execute("PRAGMA synchronous = OFF")

@@ -121,8 +121,8 @@ def test_fail_over_counts_only_stalls_after_start_up(uvtrace, shop):
     assert uvtrace("report", starting, "--fail-over", "50ms").stdout.startswith("OK")
 
 
-def test_fail_over_does_not_pass_a_trace_of_nothing(uvtrace):
-    trace = uvtrace.record("true")
+def test_fail_over_does_not_pass_a_trace_of_nothing(uvtrace, shop):
+    trace = edited(shop, "DELETE FROM loops; DELETE FROM stalls")
     assert "no event loop was traced" in trace.text() and trace.json()["loops"] == []
     assert "nothing to check" in uvtrace("report", trace, "--fail-over", "1s", status=2).stderr
 

@@ -26,7 +26,9 @@ def test_the_manuals_queries_find_something(shop, number):
 
 
 def test_the_manual_names_every_table_and_virtual_column(shop):
-    names = [row["name"] for row in shop.rows("SELECT name FROM sqlite_schema WHERE type = 'table'")]
+    names = [
+        row["name"] for row in shop.rows("SELECT name FROM sqlite_schema WHERE type = 'table'")
+    ]
     for table in ["iterations", "spans", "events", "jobs", "gaps"]:
         names += [table] + [row["name"] for row in query(shop, f"PRAGMA table_info({table})")]
     assert [name for name in names if f"`{name}`" not in MANUAL] == []

@@ -171,7 +171,7 @@ char *place_label(enum phase phase, enum queue queue) {
 char *stall_blame(const struct stall *stall) {
     g_autofree char *place =
         stall->has_culprit ? frame_place(&stall->culprit) : place_label(stall->phase, stall->queue);
-    if (!stall->has_culprit)
+    if (!stall->has_culprit || (place && !frame_is_named(&stall->culprit)))
         return g_steal_pointer(&place);
     return g_strconcat(frame_label(&stall->culprit), place ? " (" : NULL, place, ")", NULL);
 }

@@ -24,7 +24,7 @@ char *place_label(enum phase phase, enum queue queue); // "poll > microtask"
 // Its function, or else its longest callback; NULL if it has neither.
 char *stall_culprit_label(struct trace *trace, const struct stall *stall);
 
-// "hashPassword (auth.js:42)", or the phase and queue if there is no function.
+// "hashPassword (auth.js:42)", just the place if it has no name, or else the phase and queue.
 char *stall_blame(const struct stall *stall);
 
 enum starver { STARVED_BY_NOTHING, STARVED_BY_QUEUE, STARVED_BY_CALLBACKS };

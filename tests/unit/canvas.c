@@ -38,7 +38,8 @@ static void text_is_cut_and_spelled_out(void **state) {
 
 static void no_drawing_breaks_the_grid(void **state) {
     (void)state;
-    static const char *const texts[] = {"名前", "a", "e\xcc\x81", "\xff\n", "😀b😀", "\xcc\x81", "──"};
+    static const char *const texts[] = {"名前", "a",        "e\xcc\x81", "\xff\n",
+                                        "😀b😀",  "\xcc\x81", "──"};
     g_autoptr(GRand) chance = g_rand_new_with_seed(1);
     for (int round = 0; round < 2000; round++) {
         struct canvas *canvas = canvas_open(9, 1, round % 4 == 0);
@@ -57,7 +58,8 @@ static void no_drawing_breaks_the_grid(void **state) {
 static void assert_bar(enum phase_order order, uint64_t full_ns, const char *expected) {
     const struct iteration iteration = {
         .busy_ns = 1000,
-        .phase_ns = {[PHASE_TIMERS] = 280, [PHASE_POLL] = 700, [PHASE_CHECK] = 19, [PHASE_IDLE] = 1},
+        .phase_ns =
+            {[PHASE_TIMERS] = 280, [PHASE_POLL] = 700, [PHASE_CHECK] = 19, [PHASE_IDLE] = 1},
         .queue_ns = {[QUEUE_MICROTASK] = 1000}};
     struct bar bar;
     struct canvas *canvas = canvas_open(20, 1, true);

@@ -19,7 +19,7 @@ static void print_entry(struct page *page, const struct profile_entry *entry, ui
     page_end_line(page);
 }
 
-// What has under 1% of its place's time is noise.
+// What has under 1% of all the time is noise.
 static void print_place(struct page *page, const struct findings *findings,
                         const struct profile_place *place, uint64_t whole_ns) {
     g_autofree char *label = place_label(place->phase, place->queue);
@@ -30,7 +30,7 @@ static void print_place(struct page *page, const struct findings *findings,
     page_end_line(page);
     for (guint i = 0; i < MIN(place->entries->len, findings_limit(findings, MAX_FUNCTIONS)); i++) {
         const struct profile_entry *entry = &g_array_index(place->entries, struct profile_entry, i);
-        if (findings->all || !i || entry->self_ns >= place->sampled_ns / 100)
+        if (findings->all || !i || entry->self_ns >= whole_ns / 100)
             print_entry(page, entry, whole_ns);
     }
 }

@@ -94,10 +94,7 @@ int print_summary(const char *trace_path, FILE *out, struct error *err) {
     findings_gather(&findings, trace, ALL_LOOPS);
     print_verdict(&page, &findings);
     print_culprits_briefly(&page, &findings);
-    const struct stall *startup = findings.longest_startup;
-    if (startup && !findings.worst &&
-        (startup->ongoing || startup->duration_ns >= NS_PER_S || startup->share >= 0.5))
-        print_startup(&page, &findings);
+    print_notable_startup(&page, &findings);
     print_caveats(&page, &findings);
     if (findings.loops->len) {
         page_put(&page, INK_PLAIN, "Full report:  ");

@@ -7,6 +7,7 @@
 void print_verdict(struct page *page, const struct findings *findings);
 void print_facts(struct page *page, const struct findings *findings);
 void print_startup(struct page *page, const struct findings *findings);
+void print_notable_startup(struct page *page, const struct findings *findings);
 void print_caveats(struct page *page, const struct findings *findings);
 
 void print_culprits(struct page *page, const struct findings *findings);

@@ -88,20 +88,40 @@ void print_facts(struct page *page, const struct findings *findings) {
     page_end_line(page);
 }
 
+// Sampling may begin late in start-up, and what it saw then says little of the whole.
+static bool has_sure_culprit(struct trace *trace, const struct stall *stall) {
+    TRACE_ROWS (
+        row, trace,
+        "SELECT total(weight_ns) FROM samples WHERE loop = ?1 AND time_ns BETWEEN ?2 AND ?2 + ?3",
+        stall->loop, (int64_t)stall->start_ns, (int64_t)stall->duration_ns) {
+        const uint64_t sampled_ns = stall->ongoing ? stall->duration_ns : row_count(&row, 0);
+        return stall->has_culprit &&
+               (double)sampled_ns * stall->share >= (double)stall->duration_ns / 2;
+    }
+    return false;
+}
+
 static void print_slow_startup(struct page *page, const struct findings *findings) {
     const struct stall *stall = findings->longest_startup;
     g_autofree char *label = loop_label(trace_loop(findings->trace, stall->loop));
     g_autofree char *culprit = stall_blame(stall);
-    g_autofree char *cause = stall_cause_text(stall);
     g_autoptr(GString) text = g_string_new("Start-up");
     if (findings->loops->len > 1)
         g_string_printf(text, "The longest start-up, of %s,", label);
     g_string_append_printf(text, " %s %s", stall->ongoing ? "had not ended after" : "took",
                            format_duration(stall->duration_ns).text);
-    if (stall->has_culprit && stall->share >= 0.5)
-        g_string_append_printf(text, ", mostly in %s%s%s", culprit, cause ? ", " : "",
-                               cause ? cause : "");
+    if (has_sure_culprit(findings->trace, stall))
+        g_string_append_printf(text, ", mostly in %s%s%s", culprit,
+                               stall->native_call ? ", calling " : "",
+                               stall->native_call ? stall->native_call : "");
     page_prose(page, 0, stall->ongoing ? INK_WARNING : INK_PLAIN, "%s.", text->str);
+}
+
+void print_notable_startup(struct page *page, const struct findings *findings) {
+    const struct stall *stall = findings->longest_startup;
+    if (stall && (stall->ongoing || stall->duration_ns >= NS_PER_S ||
+                  has_sure_culprit(findings->trace, stall)))
+        print_startup(page, findings);
 }
 
 void print_startup(struct page *page, const struct findings *findings) {

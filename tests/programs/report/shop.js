@@ -1,9 +1,9 @@
 // Blocks in three ways, one after another, and then fills the thread pool.
-const crypto = require("node:crypto");
-const fs = require("node:fs");
+const crypto = require('node:crypto');
+const fs = require('node:fs');
 
 function hashPassword() {
-  return crypto.pbkdf2Sync("secret", "salt", 600_000, 64, "sha512");
+  return crypto.pbkdf2Sync('secret', 'salt', 600_000, 64, 'sha512');
 }
 
 function signIn() {
@@ -21,7 +21,7 @@ function starve(end, left) {
 
 function fillPool() {
   for (let i = 0; i < 4; i++) {
-    crypto.pbkdf2("secret", "salt", 300_000, 64, "sha512", () => {});
+    crypto.pbkdf2('secret', 'salt', 300_000, 64, 'sha512', () => {});
   }
   fs.stat(__filename, () => {});
 }
