@@ -54,7 +54,7 @@ def test_culprits_come_grouped_with_source_and_advice(shop):
     text = edited(shop, ON_CPU).text()
     assert text.startswith("BLOCKED  ") and re.search(r"^Start-up took", text, re.M)
     assert re.search(r" 2 .* timers > buildIndex  shop.js:15$", text, re.M)
-    assert re.search(r'> 6 │ +return crypto.pbkdf2Sync\("secret"', text)
+    assert re.search(r"> 6 │ +return crypto.pbkdf2Sync\('secret'", text)
     for phrase in [
         "timers > microtask > hashPassword shop.js:6",
         "on CPU in pbkdf2Sync",

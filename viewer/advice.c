@@ -9,7 +9,7 @@ struct remedy {
 // The first match wins. Loading a module also reads files and parses JSON, so it stands first.
 static const struct remedy remedies[] = {
     {"require Module._load Module.require node:internal/modules/cjs/loader",
-     "Move this require() to the top of the file, so that it loads at start-up."},
+     "Move this require() to the top level, so that it loads at start-up."},
     {"execSync execFileSync spawnSync",
      "Try child_process.execFile or spawn, which let the loop run meanwhile."},
     {"pbkdf2Sync", "Try crypto.pbkdf2, which uses the thread pool."},
@@ -18,20 +18,19 @@ static const struct remedy remedies[] = {
      "randomFillSync argon2Sync",
      "Try the same crypto function without Sync, which uses the thread pool."},
     {"node:internal/crypto/hash Hash.update",
-     "Hash in pieces through a stream, or with crypto.subtle.digest, which uses the thread pool."},
+     "Hash in pieces through a stream, or try crypto.subtle.digest."},
     {"node:internal/crypto/* node:crypto",
-     "Try a crypto function that takes a callback, or crypto.subtle: both use the thread pool."},
+     "Try the form with a callback, or crypto.subtle, to use the thread pool."},
     {"*zipSync *flateSync *flateRawSync brotli*Sync zstd*Sync zlibBufferSync processChunkSync",
-     "Try the same zlib function without Sync, or a stream: both use the thread pool."},
+     "Try the same zlib function without Sync, which uses the thread pool."},
     {"readFileSync", "Try fs.promises.readFile, or read the file once at start-up."},
     {"writeFileSync appendFileSync", "Try fs.promises.writeFile, or a write stream."},
     {"node:internal/console/* node:internal/fs/sync_write_stream",
-     "Writes to stdout and stderr are synchronous: log less, or through a buffered logger."},
+     "Writing to stdout or stderr can block: log less, or buffer the log."},
     {"node:fs node:internal/fs/*", "Try the same function in fs.promises, which does not block."},
-    {"JSON.parse", "Limit the size of the input, parse it as a stream, or parse it in a worker."},
+    {"JSON.parse", "Limit the input's size, or parse it as a stream or in a worker."},
     {"JSON.stringify", "Send less at a time, or write the JSON in pieces as a stream."},
-    {"RegExp* *RegExp.*",
-     "Look for nested or overlapping repeats in the regular expression, and limit its input."},
+    {"RegExp* *RegExp.*", "Check the regular expression for nested repeats, and limit its input."},
     {"Atomics.wait", "Try Atomics.waitAsync, or wait for a message from the worker."},
     {"structuredClone", "Clone less, or transfer buffers instead of copying them."},
     {"Array*.sort Array*.toSorted", "Sort less at a time, keep the data sorted, or use a worker."},
@@ -79,7 +78,7 @@ const char *stall_advice(struct trace *trace, const struct stall *stall) {
     const struct loop *loop = trace_loop(trace, stall->loop);
     const bool in_browser = loop && loop->order == ORDER_BROWSER;
     if (stall->cause == STALL_DESCHEDULED)
-        return "Look at the machine's load and the container's CPU limit before the code.";
+        return "Suspect the machine's load, a CPU limit or SIGSTOP before the code.";
     if (stall->phase == PHASE_STARTUP)
         return NULL;
     const char *advice = advice_on_call(trace, stall);

@@ -190,7 +190,7 @@ static void append_main_cause(GString *text, const struct stall *stall) {
         g_string_append_printf(text, "waiting in %s",
                                stall->wait_call ? stall->wait_call : "the kernel");
     } else if (stall->cause == STALL_DESCHEDULED) {
-        g_string_append(text, "descheduled: ready to run, but kept off the CPU");
+        g_string_append(text, "descheduled: kept off the CPU, or stopped");
         call = NULL;
     } else if (stall->gc_pauses) {
         g_string_append_printf(text, "%s of GC in %s pause%s", format_duration(stall->gc_ns).text,

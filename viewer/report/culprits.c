@@ -60,8 +60,6 @@ static void print_cause(struct page *page, const struct stall *stall) {
     g_autofree char *cause = stall_cause_text(stall);
     if (cause)
         page_phrase(page, INDENT, " · ", INK_PLAIN, "%s", cause);
-    if (stall->has_culprit && stall->share > 0)
-        page_phrase(page, INDENT, " · ", INK_PLAIN, "%.0f%% of the stall", stall->share * 100);
     if (stall->request)
         page_phrase(page, INDENT, " · ", INK_STRONG, "%s", stall->request);
     page_end_line(page);
@@ -77,6 +75,8 @@ static void print_moment(struct page *page, const struct findings *findings,
     if (stall->iteration)
         page_phrase(page, INDENT, " · ", INK_DIM, "iteration %s",
                     format_count(stall->iteration).text);
+    if (stall->has_culprit && stall->share > 0)
+        page_phrase(page, INDENT, " · ", INK_DIM, "%.0f%% in this function", stall->share * 100);
     if (findings->loops->len > 1)
         page_phrase(page, INDENT, " · ", INK_DIM, "loop %" G_GINT64_FORMAT " (%s)", loop->id,
                     label);
