@@ -80,7 +80,7 @@ def test_long_tasks_are_stalls_with_their_culprits(load, page_json):
         "sortRows",
         "onTimer",
     ]
-    assert stalls["afterFetch"]["jobs"]["microtask"] == 3
+    assert stalls["afterFetch"]["microtask_jobs"] == 3
     assert trace.text().startswith("BLOCKED") and "sortRows" in trace.text()
 
 
@@ -156,7 +156,7 @@ def test_beginnings_and_ends_are_paired(load):
         edge("I", 900, "TimeStamp"),
     ]
     hang, first = load(events).stalls()
-    assert (first["function"], first["jobs"]["microtask"]) == ("größe", 5000)
+    assert (first["function"], first["microtask_jobs"]) == ("größe", 5000)
     assert first["duration_ns"] == pytest.approx(80 * MS, abs=64) and not first["ongoing"]
     assert (hang["function"], hang["ongoing"], hang["duration_ns"]) == ("hang", True, 400 * MS)
 
