@@ -27,6 +27,7 @@ static struct source_frame frame_of_row(const struct row *row, int first) {
         .function = row_text(row, first),
         .file = row_text(row, first + 1),
         .line = (int64_t)row_count(row, first + 2),
+        .in_dependency = g_strcmp0(row_text(row, first + 4), "dependency") == 0,
         .native = g_strcmp0(row_text(row, first + 3), "native") == 0,
         .users = row_known(row, first + 4) && g_strcmp0(row_text(row, first + 4), "runtime") != 0,
     };

@@ -17,6 +17,7 @@ struct source_frame {
     const char *function, *file;
     int64_t line;       // 0 if unknown.
     bool native, users; // `users`: the application's or a dependency's, not the runtime's.
+    bool in_dependency;
 };
 
 struct stall {

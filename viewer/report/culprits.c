@@ -83,7 +83,7 @@ static void print_moment(struct page *page, const struct findings *findings,
     page_end_line(page);
 }
 
-// The user's own callers; past a dependency's culprit, the application's nearest frame.
+// The application's own callers; for a dependency's culprit, the nearest of them.
 static void print_callers(struct page *page, struct trace *trace, const struct stall *stall) {
     if (stall->has_caller) {
         page_prose(page, INDENT, INK_DIM, "called from");
@@ -99,7 +99,7 @@ static void print_callers(struct page *page, struct trace *trace, const struct s
         const bool same = frame->function == other->function && frame->file == other->file;
         if (!previous && same)
             previous = frame;
-        if (!previous || same || !frame->users)
+        if (!previous || same || !frame->users || frame->in_dependency)
             continue;
         if (!shown++)
             page_prose(page, INDENT, INK_DIM, "called from");

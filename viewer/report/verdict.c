@@ -4,7 +4,7 @@
 #include "viewer/report/sections.h"
 #include "viewer/wording.h"
 
-enum { MAX_NOTICES = 8, CAVEAT_INDENT = 2 };
+enum { MAX_NOTICES = 8, CAVEAT_INDENT = 2, MIN_SAMPLES = 8 };
 
 static void describe_blocked(GString *text, const struct findings *findings) {
     const struct culprit_group *top = &g_array_index(findings->groups, struct culprit_group, 0);
@@ -95,7 +95,7 @@ static bool has_sure_culprit(struct trace *trace, const struct stall *stall) {
         "SELECT total(weight_ns) FROM samples WHERE loop = ?1 AND time_ns BETWEEN ?2 AND ?2 + ?3",
         stall->loop, (int64_t)stall->start_ns, (int64_t)stall->duration_ns) {
         const uint64_t sampled_ns = stall->ongoing ? stall->duration_ns : row_count(&row, 0);
-        return stall->has_culprit &&
+        return stall->has_culprit && stall->samples >= MIN_SAMPLES &&
                (double)sampled_ns * stall->share >= (double)stall->duration_ns / 2;
     }
     return false;
