@@ -161,11 +161,19 @@ static uint64_t round_step_ns(uint64_t least_ns) {
     return (least_ns / day_ns + 1) * day_ns;
 }
 
+// Far enough apart for the longest label.
+static uint64_t tick_step_ns(struct axis axis, uint64_t largest_ns) {
+    const uint64_t length_ns = window_ns(axis.window),
+                   columns = (uint64_t)MAX(axis.columns, 2 * MIN_TICK_COLUMNS);
+    const uint64_t step_ns = round_step_ns(scale(length_ns, MIN_TICK_COLUMNS, columns));
+    const size_t width = strlen(format_tick(largest_ns, step_ns, largest_ns).text) + 3;
+    return MAX(step_ns, round_step_ns(scale(length_ns, MIN(width, columns), columns)));
+}
+
 void axis_draw(struct canvas *canvas, struct axis axis, int y, uint64_t origin_ns) {
     canvas_fill(canvas, axis.x, y, axis.columns, INK_DIM, "─");
     const uint64_t from_ns = axis.window.from_ns - origin_ns, to_ns = axis.window.to_ns - origin_ns;
-    const uint64_t step_ns = round_step_ns(
-        scale(to_ns - from_ns, MIN_TICK_COLUMNS, (uint64_t)MAX(axis.columns, MIN_TICK_COLUMNS)));
+    const uint64_t step_ns = tick_step_ns(axis, to_ns);
     int free_column = 0;
     for (uint64_t tick_ns = (from_ns + step_ns - 1) / step_ns * step_ns; tick_ns < to_ns;
          tick_ns += step_ns) {

@@ -103,6 +103,7 @@ static bool work(struct view *view, struct model *model, uint64_t deadline_ns) {
     const struct culprit *selected = culprit_at(screen, view->list.selected);
     if (selected)
         stall_pane_load(&screen->pane, model->trace, &selected->worst);
+    screen->pane.which = selected && selected->count > 1 ? "worst" : NULL;
     return screen->by_key || screen->edition != model->edition;
 }
 

@@ -141,8 +141,9 @@ static void draw_frame(const struct flame_view *screen, struct canvas *canvas,
     struct pen pen = draw_rule(canvas, layout.frame);
     pen_text(&pen, INK_PLAIN, " ");
     pen_frame(&pen, &node->frame);
-    pen_printf(&pen, INK_PLAIN, " · %s, of which %s its own ", format_duration(node->total_ns).text,
-               format_duration(node->self_ns).text);
+    pen_printf(&pen, INK_PLAIN, " · %s ", format_duration(node->total_ns).text);
+    if (node->self_ns && node->children)
+        pen_printf(&pen, INK_PLAIN, "· %s in itself ", format_duration(node->self_ns).text);
     draw_source(canvas, layout.source, screen->source, node->frame.line);
     if (!screen->source->len)
         draw_paragraph(canvas, &layout.source, INK_DIM, node->frame.file);

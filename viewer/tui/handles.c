@@ -16,7 +16,7 @@ struct handles {
 static const struct meaning {
     const char *type, *detail, *text;
 } meanings[] = {
-    {"timer", NULL, "a timer that has yet to fire; Node runs all of its own on one"},
+    {"timer", NULL, "a pending timer; in Node, all share one"},
     {"tcp", "fd", "a TCP server or connection"},
     {"udp", "fd", "a UDP socket that is receiving"},
     {"pipe", "fd", "a pipe or a Unix socket"},
@@ -24,13 +24,13 @@ static const struct meaning {
     {"poll", "fd", "a descriptor that is being watched"},
     {"process", "pid", "a child process"},
     {"signal", "signal", "a signal handler"},
-    {"async", NULL, "a wake-up from another thread: a worker or a message port"},
+    {"async", NULL, "a wake-up from a thread: a worker or a port"},
     {"fs_event", NULL, "a file watcher"},
     {"fs_poll", NULL, "a file that is polled for changes"},
-    {"idle", NULL, "runs in every iteration, so poll never sleeps"},
+    {"idle", NULL, "runs each iteration, so poll never sleeps"},
     {"prepare", NULL, "runs before every poll"},
     {"check", NULL, "runs after every poll"},
-    {"request", NULL, "work under way: a write, a connect or a job of the pool"},
+    {"request", NULL, "under way: a write, a connect or a pool job"},
 };
 
 static const struct meaning *meaning_of(const char *type) {

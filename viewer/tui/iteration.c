@@ -5,7 +5,7 @@
 #include "viewer/tui/view.h"
 #include "viewer/wording.h"
 
-enum { MAX_SIBLINGS = 200, MIN_LANES = 3, MIN_LIST_ROWS = 6, MIN_PANE_ROWS = 6 };
+enum { MAX_SIBLINGS = 200, MIN_LANES = 3, MIN_LIST_ROWS = 12, MIN_PANE_ROWS = 6 };
 
 struct iteration_view {
     struct view view;
@@ -36,7 +36,7 @@ static struct layout lay_out(const struct iteration_view *screen, const struct m
     layout.stall = inset(cut_top(&body, 1));
     cut_top(&body, 1);
     const int spare =
-        body.height - MAX(MIN_LIST_ROWS, MIN(screen->whole_rows + 1, body.height / 2));
+        body.height - MIN(screen->whole_rows + 1, MAX(MIN_LIST_ROWS, body.height / 2));
     layout.pane =
         cut_bottom(&body, model->subject.has_stall && spare >= MIN_PANE_ROWS ? MIN(spare, 14) : 0);
     layout.list = body;
@@ -123,7 +123,7 @@ static void take_tree(struct iteration_view *screen, const struct model *model) 
         screen->surveyed = true;
         screen->crowded = screen->tree.merged;
         screen->lanes = (int)MIN(screen->tree.depth, CHART_MAX_LANES);
-        screen->whole_rows = (int)screen->rows->len;
+        screen->whole_rows = screen->crowded ? MAX_SIBLINGS : (int)screen->rows->len;
         screen->home = first_window(screen, model->subject.time);
         screen->window = untouched ? screen->home : screen->window;
     }
@@ -181,7 +181,7 @@ static void draw_heading(const struct model *model, struct canvas *canvas, struc
     pen_printf(&pen, INK_STRONG, " %s ", title);
     if (!subject->summed)
         return;
-    pen_printf(&pen, INK_PLAIN, "· at %s · busy %s%s ", format_moment(subject->time.from_ns).text,
+    pen_printf(&pen, INK_PLAIN, "· from %s · busy %s%s ", format_moment(subject->time.from_ns).text,
                format_duration(subject->sums.busy_ns).text,
                subject->sums.partial ? " or more" : "");
     if (subject->sums.number)
@@ -212,8 +212,10 @@ enum { LABEL, START, TOOK, REMARK, COLUMN_COUNT };
 
 static void draw_rows(const struct iteration_view *screen, const struct model *model,
                       struct canvas *canvas) {
-    static const struct column columns[COLUMN_COUNT] = {
-        {"WHAT RAN", -1}, {"AFTER", 8, true, 100}, {"TOOK", 8, true}, {"", -1, false, 60}};
+    const struct column columns[COLUMN_COUNT] = {{"WHAT RAN", canvas->width < 100 ? -4 : -5},
+                                                 {"AFTER", 8, true, 100},
+                                                 {"TOOK", 8, true},
+                                                 {"", -5, false, 60}};
     const struct list *list = &screen->view.list;
     const struct table table = table_begin(canvas, list, columns, COLUMN_COUNT);
     for (int i = 0; i < list_visible(list); i++) {
@@ -226,7 +228,7 @@ static void draw_rows(const struct iteration_view *screen, const struct model *m
             table_cell(&table, START, y, INK_DIM,
                        format_duration(span->start_ns - model->subject.time.from_ns).text);
         table_cell(&table, TOOK, y, span->type == SPAN_WAIT ? INK_DIM : INK_PLAIN,
-                   format_duration(row->node->total_ns).text);
+                   span_row_duration(row).text);
         g_autofree char *remark = span_row_remark(row);
         table_cell(&table, REMARK, y, INK_PLAIN, remark);
     }

@@ -123,7 +123,7 @@ static void load_busiest(struct landmarks *marks, struct trace *trace, const str
     }
     const struct busy_mark *busiest = (const void *)marks->busiest->data;
     const guint count = marks->busiest->len;
-    marks->notable_ns = MAX(trace_info(trace)->stall_threshold_ns / 10, SLOW_ITERATION_NS);
+    marks->notable_ns = MAX(trace_info(trace)->stall_threshold_ns / 5, SLOW_ITERATION_NS);
     if (count == MAX_BUSIEST)
         marks->notable_ns = MAX(marks->notable_ns, busiest[count - 1].busy_ns + 1);
     else if (count > 0 && marks->stall_count == 0)
@@ -137,32 +137,52 @@ static void load_busiest(struct landmarks *marks, struct trace *trace, const str
     }
 }
 
-static void load_gaps(struct landmarks *marks, struct trace *trace, const struct loop *loop) {
-    struct gap_mark gap = {.start_ns = loop->start_ns};
-    uint64_t next_sequence = 0;
-    TRACE_ROWS (row, trace,
-                "SELECT sequence, start_ns, end_ns, first_iteration, last_iteration FROM chunks "
-                "WHERE loop = ?1 ORDER BY end_ns, sequence",
-                loop->id) {
-        gap.end_ns = MAX(row_count(&row, 1), gap.start_ns);
-        gap.before = MAX(row_count(&row, 3), gap.after);
-        gap.reason = row_count(&row, 0) == next_sequence ? GAP_LOST : GAP_DROPPED;
-        if (gap.reason == GAP_DROPPED ||
-            (loop->lost_events && next_sequence && gap.end_ns > gap.start_ns))
-            g_array_append_val(marks->gaps, gap);
-        note_iteration(marks, MAX(row_count(&row, 3), row_count(&row, 4) > 0));
-        note_iteration(marks, row_count(&row, 4));
-        gap = (struct gap_mark){.start_ns = MAX(row_count(&row, 2), gap.end_ns),
-                                .after = MAX(row_count(&row, 4), gap.before)};
-        next_sequence = row_count(&row, 0) + 1;
+// Notes a chunk's iterations, which its index lacks, and returns the first or the last.
+static uint64_t chunk_iteration(struct landmarks *marks, struct trace *trace, int64_t chunk,
+                                bool last) {
+    TRACE_ROWS (row, trace, "SELECT first_iteration, last_iteration FROM chunks WHERE id = ?1",
+                chunk) {
+        note_iteration(marks, MAX(row_count(&row, 0), row_count(&row, 1) > 0));
+        note_iteration(marks, row_count(&row, 1));
+        return row_count(&row, last);
     }
+    return 0;
+}
+
+static void add_gap(struct landmarks *marks, struct gap_mark gap) {
+    const guint count = marks->gaps->len;
+    gap.after = MAX(gap.after, count ? gap_mark_at(marks, count - 1)->before : 0);
+    gap.before = MAX(gap.before, gap.after);
+    g_array_append_val(marks->gaps, gap);
+}
+
+static void load_gaps(struct landmarks *marks, struct trace *trace, const struct loop *loop) {
+    uint64_t next_sequence = 0, reached_ns = loop->start_ns;
+    int64_t previous = 0;
+    TRACE_ROWS (row, trace,
+                "SELECT id, sequence, start_ns, end_ns FROM chunks WHERE loop = ?1 "
+                "ORDER BY end_ns, sequence",
+                loop->id) {
+        const int64_t chunk = row_int(&row, 0);
+        const uint64_t start_ns = MAX(row_count(&row, 2), reached_ns);
+        const bool dropped = row_count(&row, 1) != next_sequence;
+        if (dropped || (loop->lost_events && previous && start_ns > reached_ns))
+            add_gap(marks, (struct gap_mark){dropped ? GAP_DROPPED : GAP_LOST, reached_ns, start_ns,
+                                             chunk_iteration(marks, trace, previous, true),
+                                             chunk_iteration(marks, trace, chunk, false)});
+        else if (!previous)
+            chunk_iteration(marks, trace, chunk, false);
+        previous = chunk;
+        next_sequence = row_count(&row, 1) + 1;
+        reached_ns = MAX(row_count(&row, 3), start_ns);
+    }
+    const uint64_t last_seen = chunk_iteration(marks, trace, previous, true);
     marks->last_iteration = MAX(marks->last_iteration, loop->iterations);
     const struct trace_info *info = trace_info(trace);
-    const bool may_lack_end = !info->complete || info->dropped_chunks || !next_sequence;
-    gap = (struct gap_mark){GAP_DROPPED, gap.start_ns, loop->end_ns, gap.after,
-                            marks->last_iteration + 1};
-    if (gap.end_ns > gap.start_ns && (may_lack_end || gap.after < marks->last_iteration))
-        g_array_append_val(marks->gaps, gap);
+    const bool may_lack_end = !info->complete || info->dropped_chunks || !previous;
+    if (loop->end_ns > reached_ns && (may_lack_end || last_seen < marks->last_iteration))
+        add_gap(marks, (struct gap_mark){GAP_DROPPED, reached_ns, loop->end_ns, last_seen,
+                                         marks->last_iteration + 1});
 }
 
 void landmarks_load(struct landmarks *marks, struct trace *trace, const struct loop *loop) {

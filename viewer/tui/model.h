@@ -76,5 +76,7 @@ uint64_t model_silence_ns(const struct model *model); // Since the last moment i
 struct subject subject_of(const struct model *model, struct target target,
                           const struct iteration *sums);
 struct window subject_focus(const struct subject *subject); // Its stall's time, or else its own.
-char *subject_title(const struct subject *subject);         // "iteration 7,412"; for g_free.
+// A span that was still open at the last event, lengthened if its stall shows that it went on.
+struct span span_so_far(const struct subject *subject, const struct span *span);
+char *subject_title(const struct subject *subject); // "iteration 7,412"; for g_free.
 bool slow_iteration(const struct model *model, uint64_t number, struct iteration *sums);

@@ -30,6 +30,7 @@ static struct layout lay_out(const struct pool *screen, struct area body) {
     const int threads = MAX(__builtin_popcountll(screen->lanes.lane_bits), 4);
     cut_top(&body, 1);
     layout.queue = cut_top(&body, body.height >= 26 ? 5 : body.height >= 14 ? 3 : 1);
+    cut_top(&body, body.height >= 16);
     layout.lanes = cut_top(&body, MIN(threads, body.height - 6));
     layout.marks = cut_top(&body, 1);
     layout.ruler = cut_top(&body, 1);

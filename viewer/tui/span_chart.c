@@ -18,6 +18,7 @@ static struct chart_cell *cell_at(const struct span_chart *chart, int lane, int 
 void span_chart_start(struct span_chart *chart, const struct model *model, struct axis axis) {
     span_chart_clear(chart);
     chart->axis = axis;
+    chart->subject = model->subject;
     chart->cells = g_new0(struct chart_cell, (size_t)axis.columns * CHART_MAX_LANES);
     reading_start(&chart->reading, model->trace, model->loop.id,
                   subject_range(&model->subject, axis.window), SCAN_SPAN);
@@ -59,8 +60,10 @@ static void add_span(struct span_chart *chart, const struct span *span) {
 }
 
 bool span_chart_work(struct span_chart *chart, uint64_t deadline_ns) {
-    for (const struct scan_item *item; (item = reading_next(&chart->reading, deadline_ns));)
-        add_span(chart, &item->span);
+    for (const struct scan_item *item; (item = reading_next(&chart->reading, deadline_ns));) {
+        const struct span span = span_so_far(&chart->subject, &item->span);
+        add_span(chart, &span);
+    }
     return chart->reading.scan != NULL;
 }
 

@@ -10,6 +10,7 @@ struct span_chart {
     struct axis axis;
     struct chart_cell *cells; // Lane by lane.
     struct reading reading;
+    struct subject subject;
 };
 
 void span_chart_start(struct span_chart *chart, const struct model *model, struct axis axis);

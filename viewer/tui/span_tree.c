@@ -92,6 +92,8 @@ static void add_span(struct span_tree *tree, const struct span *span) {
 
 struct scan_range subject_range(const struct subject *subject, struct window time) {
     const struct target *target = &subject->target;
+    if (subject->has_stall && subject->stall.ongoing) // See span_so_far().
+        time.from_ns = subject->time.from_ns;
     struct scan_range range = scan_times(time.from_ns, time.to_ns);
     if (target->kind == TARGET_ITERATION || target->kind == TARGET_QUIET) {
         range.first_iteration = target->first;
@@ -107,6 +109,7 @@ void span_tree_start(struct span_tree *tree, const struct model *model, struct w
     span_tree_clear(tree);
     tree->max_siblings = max_siblings;
     tree->time = time;
+    tree->subject = model->subject;
     const struct target *target = &model->subject.target;
     const bool has_iterations = target->kind == TARGET_ITERATION || target->kind == TARGET_QUIET;
     const struct gap_mark *gap = has_iterations ? gap_around(&model->marks, target->first) : NULL;
@@ -120,7 +123,9 @@ void span_tree_start(struct span_tree *tree, const struct model *model, struct w
 bool span_tree_work(struct span_tree *tree, uint64_t deadline_ns) {
     for (const struct scan_item *item; (item = reading_next(&tree->reading, deadline_ns));) {
         if (item->type == SCAN_SPAN) {
-            add_span(tree, &item->span);
+            const struct span span = span_so_far(&tree->subject, &item->span);
+            if (span.end_ns >= tree->time.from_ns)
+                add_span(tree, &span);
         } else if (!tree->has_gap && item->gap.start_ns < tree->time.to_ns &&
                    item->gap.end_ns > tree->time.from_ns) {
             tree->has_gap = true;
@@ -208,6 +213,12 @@ void span_row_draw_label(struct pen *pen, const struct model *model, const struc
         pen_printf(pen, INK_DIM, "%s × ", format_count(node->count).text);
     g_autofree char *label = span_label(model->trace, model->loop.id, &node->span);
     pen_text(pen, node->span.type == SPAN_CALLBACK ? INK_PLAIN : span_ink(&node->span), label);
+}
+
+struct figure span_row_duration(const struct span_row *row) {
+    struct figure figure = format_duration(row->node->total_ns);
+    g_strlcat(figure.text, row->node->span.unfinished ? "+" : "", sizeof figure.text);
+    return figure;
 }
 
 char *span_row_remark(const struct span_row *row) {

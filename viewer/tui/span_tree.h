@@ -25,6 +25,7 @@ struct span_tree {
     struct scan_gap gap; // The first.
     struct reading reading;
     struct window time;
+    struct subject subject;
 };
 
 // Starts to read the subject's spans that touch `time`.
@@ -47,4 +48,5 @@ GArray *span_tree_rows(const struct span_tree *tree, uint32_t max_rows);
 char *span_tree_excuse(const struct span_tree *tree, const struct model *model);
 enum ink span_ink(const struct span *span);
 void span_row_draw_label(struct pen *pen, const struct model *model, const struct span_row *row);
-char *span_row_remark(const struct span_row *row); // For g_free; may be NULL.
+struct figure span_row_duration(const struct span_row *row); // With a + if it is a lower bound.
+char *span_row_remark(const struct span_row *row);           // For g_free; may be NULL.

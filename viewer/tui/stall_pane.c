@@ -140,8 +140,14 @@ void stall_pane_draw_heading(const struct stall_pane *pane, struct canvas *canva
                              struct area area) {
     struct pen pen = draw_rule(canvas, area);
     pen_text(&pen, INK_PLAIN, " ");
+    if (pane->which)
+        pen_printf(&pen, INK_PLAIN, "%s: ", pane->which);
     pen_stall_length(&pen, &pane->stall);
-    pen_printf(&pen, INK_STRONG, "  %s ", pane->headline);
+    // A culprit that does not fit here is in the stack below.
+    g_autofree char *place = place_label(pane->stall.phase, pane->stall.queue);
+    const bool fits = canvas_measure(pane->headline, canvas->ascii) + 3 <= pen.end_x - pen.x;
+    pen_printf(&pen, INK_STRONG, "  %s ",
+               fits || !pane->stall.has_culprit ? pane->headline : place);
 }
 
 void stall_pane_draw(const struct stall_pane *pane, struct canvas *canvas, struct area area) {
@@ -149,11 +155,9 @@ void stall_pane_draw(const struct stall_pane *pane, struct canvas *canvas, struc
     area = inset(area);
     draw_cause(pane, canvas, &area);
     const bool wide = area.width >= SIDE_BY_SIDE_COLUMNS;
-    if (pane->advice && area.height >= (wide ? 6 : 10)) {
-        const int columns = canvas_measure(pane->advice, canvas->ascii);
-        struct area advice = cut_bottom(&area, columns > area.width ? 2 : 1);
-        draw_paragraph(canvas, &advice, INK_GOOD, pane->advice);
-    }
+    if (!stack_rows(pane) || area.height >= (wide ? 6 : 9))
+        draw_paragraph(canvas, &area, INK_GOOD, pane->advice);
+    cut_top(&area, area.height >= (wide ? 7 : 12));
     struct area source = area;
     if (pane->source->len && wide) {
         area.width = area.width * 2 / 5;

@@ -9,6 +9,7 @@ struct stall_pane {
     GArray *stack, *source;
     char *headline;
     const char *advice;
+    const char *which; // "worst" or "latest", to stand before the heading; may be NULL.
 };
 
 void stall_pane_load(struct stall_pane *pane, struct trace *trace, const struct stall *stall);

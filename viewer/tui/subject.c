@@ -99,7 +99,11 @@ static void describe_startup(const struct model *model, struct subject *subject)
 static void describe_quiet(const struct model *model, struct subject *subject) {
     const struct target *target = &subject->target;
     const struct gap_mark *gap = gap_around(&model->marks, target->first);
-    uint64_t start_ns = gap ? gap->start_ns : model->loop.start_ns;
+    const guint earlier =
+        count_below(model->marks.gaps, offsetof(struct gap_mark, before), target->first + 1);
+    uint64_t start_ns = gap       ? gap->start_ns
+                        : earlier ? gap_mark_at(&model->marks, earlier - 1)->end_ns
+                                  : model->loop.start_ns;
     uint64_t end_ns = gap ? gap->end_ns : model->loop.end_ns;
     struct iteration sums;
     if (slow_iteration(model, target->first - 1, &sums))
@@ -149,6 +153,24 @@ struct window subject_focus(const struct subject *subject) {
     const struct stall *stall = &subject->stall;
     return subject->has_stall ? window_of(stall->start_ns, stall->start_ns + stall->duration_ns)
                               : subject->time;
+}
+
+// A callback that hangs makes no more events, but the stall says how long it has been open. The
+// same goes for a drain in it, unless so many jobs ran that others may have followed it unseen.
+struct span span_so_far(const struct subject *subject, const struct span *span) {
+    enum { FEW_JOBS = 1000 };
+    const struct stall *stall = &subject->stall;
+    struct span whole = *span;
+    if (!span->unfinished || !subject->has_stall || !stall->ongoing || stall->site < 0)
+        return whole;
+    const uint64_t end_ns = stall->start_ns + stall->duration_ns;
+    const bool holds_callback = span->start_ns + stall->site_ns <= end_ns + NS_PER_MS &&
+                                span->end_ns + stall->site_ns + NS_PER_MS >= end_ns;
+    const bool is_its_drain = span->type == SPAN_DRAIN && span->detail == stall->queue &&
+                              stall->jobs[QUEUE_NEXTTICK] + stall->jobs[QUEUE_MICROTASK] < FEW_JOBS;
+    if (span->type == SPAN_DRAIN ? is_its_drain : holds_callback && span->depth <= 1)
+        whole.end_ns = MAX(span->end_ns, end_ns);
+    return whole;
 }
 
 char *subject_title(const struct subject *subject) {

@@ -119,7 +119,7 @@ static void draw_spans(const struct timeline *timeline, const struct model *mode
         span_row_draw_label(&pen, model, row);
         canvas_right(canvas, pen.end_x + 1, pen.y, DURATION_COLUMNS,
                      row->node->span.type == SPAN_WAIT ? INK_DIM : INK_PLAIN,
-                     format_duration(row->node->total_ns).text);
+                     span_row_duration(row).text);
         g_autofree char *remark = has_remarks ? span_row_remark(row) : NULL;
         pen = (struct pen){canvas, pen.end_x + DURATION_COLUMNS + 3, pen.y, area.x + area.width};
         pen_text(&pen, INK_DIM, remark);
@@ -146,23 +146,25 @@ static void draw_preview(const struct timeline *timeline, const struct model *mo
     }
 }
 
+static void add_to_legend(struct pen *pen, enum ink ink, const char *text) {
+    if (*text && canvas_measure(text, pen->canvas->ascii) + 2 <= pen->end_x - pen->x)
+        pen_printf(pen, ink, " %s ", text);
+}
+
 static void draw_legend(struct canvas *canvas, struct area area, struct legend legend,
                         const struct model *model) {
     struct pen pen = pen_at(canvas, inset(area), 0);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
         g_autofree char *text = legend_text((struct legend){legend.phases & 1U << phase, 0});
-        if (*text)
-            pen_printf(&pen, phase_ink(phase), " %s ", text);
+        add_to_legend(&pen, phase_ink(phase), text);
     }
-    g_autofree char *fills = legend_text((struct legend){0, legend.fills});
-    if (*fills)
-        pen_printf(&pen, INK_DIM, " %s ", fills);
-    if (model->marks.stall_count)
-        pen_text(&pen, INK_BAD, " ! stall ");
-    if (model->loop.lost_events)
-        pen_text(&pen, INK_WARNING, " × lost ");
-    if (model->marks.gaps->len)
-        pen_text(&pen, INK_DIM, " ╌ no detail ");
+    for (enum fill fill = 0; fill < FILL_COUNT; fill++) {
+        g_autofree char *text = legend_text((struct legend){0, legend.fills & 1U << fill});
+        add_to_legend(&pen, INK_PLAIN, text);
+    }
+    add_to_legend(&pen, INK_BAD, model->marks.stall_count ? "! stall" : "");
+    add_to_legend(&pen, INK_WARNING, model->loop.lost_events ? "× lost" : "");
+    add_to_legend(&pen, INK_DIM, model->marks.gaps->len ? "╌ no detail" : "");
 }
 
 static void draw(const struct view *view, const struct model *model, struct canvas *canvas) {

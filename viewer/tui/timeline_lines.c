@@ -98,8 +98,8 @@ enum { NUMBER, AT, WAITED, BUSY, BAR, CULPRIT, COLUMN_COUNT };
 static void draw_quiet(struct pen *pen, const struct subject *subject, const struct model *model) {
     const uint64_t count = subject->target.last - subject->target.first + 1;
     const bool kept = !gap_around(&model->marks, subject->target.first);
-    pen_printf(pen, INK_DIM, "%s %s quiet iteration%s", kept ? "▸" : "╌", format_count(count).text,
-               plural(count));
+    pen_printf(pen, INK_DIM, "%s %s %siteration%s", kept ? "▸" : "╌", format_count(count).text,
+               kept ? "quiet " : "", plural(count));
     if (subject->placed)
         pen_printf(pen, INK_DIM, " over %s", format_duration(window_ns(subject->time)).text);
     const uint64_t bound_ns = MAX(model->marks.notable_ns, SLOW_ITERATION_NS);
@@ -128,13 +128,13 @@ static void draw_sums(const struct table *table, int y, const struct subject *su
                     subject->stall.ongoing ? "+!" : " !");
 }
 
-// The function goes after its bar, or over the bar's end if there is no room for it there.
+// On a narrow screen the function goes after its bar, if there is room.
 static void draw_culprit(const struct table *table, int y, int bar_columns,
                          const struct subject *subject) {
     if (!subject->has_stall || !subject->stall.has_culprit)
         return;
     g_autofree char *name = g_strconcat(" ", frame_label(&subject->stall.culprit), NULL);
-    const int room = table->width[BAR] - 1 - bar_columns;
+    const int room = table->width[BAR] - 2 - bar_columns;
     if (table->width[CULPRIT] > 0)
         table_cell(table, CULPRIT, y, INK_PLAIN, name + 1);
     else if (canvas_measure(name, table->canvas->ascii) <= room)
@@ -163,7 +163,7 @@ struct legend timeline_lines_draw(const struct timeline_lines *lines, const stru
     };
     const struct table table = table_begin(canvas, list, columns, COLUMN_COUNT);
     const struct axis scale = {window_of(0, longest_bar_ns(lines)), table.x[BAR] + 1,
-                               MAX(table.width[BAR] - 1, 1)};
+                               MAX(table.width[BAR] - 2, 1)};
     if (longest_bar_ns(lines) > 1)
         axis_draw(canvas, scale, list->area.y - 1, 0);
     struct legend legend = {0};

@@ -65,6 +65,7 @@ static void read_selected(struct top *screen, const struct model *model,
         return;
     pulses_figures(&screen->pulses, model->trace, loop, &screen->figures);
     stall_pane_load(&screen->pane, model->trace, &pulse->stall);
+    screen->pane.which = is_stuck(pulse) ? NULL : "latest";
     const uint64_t from_ns = screen->pulses.live ? loop->end_ns - MIN(loop->end_ns, HISTORY_NS) : 0;
     screen->axis = (struct axis){window_of(MAX(from_ns, loop->start_ns), loop->end_ns), 1,
                                  MAX(model->body.width - 2, 1)};

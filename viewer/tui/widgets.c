@@ -161,7 +161,8 @@ void list_draw_scroll_bar(struct canvas *canvas, const struct list *list) {
     const double progress = (double)list->top / (double)(list->count - area.height);
     const int start = (int)lround(progress * (area.height - length));
     for (int row = start; row < start + length; row++)
-        canvas_text(canvas, area.x + area.width - 1, area.y + row, 1, INK_DIM, "┃");
+        canvas_text(canvas, area.x + area.width - 1, area.y + row, 1, INK_DIM,
+                    canvas->ascii ? "|" : "┃");
 }
 
 void list_draw_cursor(struct canvas *canvas, const struct list *list, int columns) {
