@@ -64,6 +64,10 @@
       // A worker comes with half a dozen ports.
       if (kind === TASK.IO ? type !== 'MESSAGEPORT' : schedulers[module])
         task.origin = ORIGIN.PROGRAM;
+      task.isStep =
+        task.origin !== ORIGIN.PROGRAM && kind !== TASK.IO && latestRequest?.place === place;
+      if (task.isStep) task.id = latestRequest.id;
+      else if (kind === TASK.IO) latestRequest = task;
     } else if (
       parent?.place &&
       (parent.kind === TASK.IO || parent.kind === TASK.ADOPTION || parent.origin !== ORIGIN.PROGRAM)

@@ -187,7 +187,8 @@ static void print_line(const struct layout *layout, const struct line *line, str
         row->cells[i].ink = (uint8_t)line->accent;
     cursor.used = *rest ? row->width : x + text_columns(phrase->what);
     draw_column(&cursor, 0, phrase->ink, rest);
-    draw_column(&cursor, layout->where_x, INK_LOCATION, phrase->where);
+    const int where_x = MIN(layout->where_x, row->width - text_columns(phrase->where));
+    draw_column(&cursor, where_x, INK_LOCATION, phrase->where);
     g_autofree char *why = g_strconcat(phrase->warns ? "! " : "", phrase->why, NULL);
     const int why_x = layout->why_x ? layout->why_x : layout->where_x;
     const bool has_room = row->width - why_x >= MIN_WHY;
@@ -199,7 +200,8 @@ void layout_print(const struct layout *layout, FILE *out) {
     struct canvas *row = canvas_open(layout->terminal.columns, 1, layout->terminal.ascii);
     canvas_text(row, 0, 0, row->width, INK_HEADING, "WHAT RAN");
     canvas_text(row, layout->where_x, 0, row->width, INK_HEADING,
-                layout->why_x ? "WHERE" : "WHERE, WHY THEN");
+                layout->why_x || row->width - layout->where_x < MIN_WHY ? "WHERE"
+                                                                        : "WHERE, WHY THEN");
     if (layout->why_x)
         canvas_text(row, layout->why_x, 0, row->width, INK_HEADING, "WHY THEN");
     canvas_print(row, out, layout->terminal.colour);

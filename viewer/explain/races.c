@@ -13,9 +13,15 @@ void races_queued(struct races *races, const struct task *task, uint64_t now_ns,
     if (task->delay_ms && (!contest->timer_id || task->delay_ms < contest->delay_ms)) {
         contest->timer_id = task->id;
         contest->delay_ms = task->delay_ms;
-        contest->set_ns = now_ns;
-        contest->noting_when_set_ns = noting_ns;
+        races_timer_set(races, task->id, now_ns, noting_ns);
     }
+}
+
+void races_timer_set(struct races *races, uint64_t task_id, uint64_t now_ns, uint64_t noting_ns) {
+    if (task_id != races->forming.timer_id)
+        return;
+    races->forming.set_ns = now_ns;
+    races->forming.noting_when_set_ns = noting_ns;
 }
 
 void races_phase_ended(struct races *races, enum phase phase) {
