@@ -142,6 +142,9 @@ static struct js_frame *read_frame(struct functions *functions, tagged shared, i
     const tagged object = script_object_of(heap, shared);
     if (!object)
         return js_frame_new(builtin_name(heap, shared, name), LANGUAGE_JS);
+    // The wrapper of an exported function is named only by a number.
+    if (script_is_wasm(heap, object))
+        return js_frame_new(NULL, LANGUAGE_WASM);
     struct js_frame *frame = js_frame_new(name ? name : "(anonymous)", LANGUAGE_JS);
     frame->script = find_script(functions, object);
     frame->at = script_position(frame->script, heap, object, offset);

@@ -10,7 +10,7 @@ enum {
     SCRIPT_EVAL_FROM = 72,
     DEBUG_INFO_SCRIPT = 24,
 };
-enum { LAST_ENGINE_SCRIPT_TYPE = 1, MAX_EVAL_DEPTH = 8 };
+enum { LAST_ENGINE_SCRIPT_TYPE = 1, WASM_SCRIPT_TYPE = 3, MAX_EVAL_DEPTH = 8 };
 enum { NAME_MAX_UNITS = 4096, MAP_URL_MAX_UNITS = 64 << 20, SCAN_UNITS = 64 << 10 };
 
 tagged script_object_of(const struct heap *heap, tagged shared) {
@@ -20,6 +20,10 @@ tagged script_object_of(const struct heap *heap, tagged shared) {
     if (heap_type(heap, script) == layout->constants.debug_info_type)
         script = heap_field(heap, script, DEBUG_INFO_SCRIPT);
     return heap_type(heap, script) == layout->constants.script_type ? script : 0;
+}
+
+bool script_is_wasm(const struct heap *heap, tagged object) {
+    return small_integer(heap_field(heap, object, SCRIPT_TYPE)) == WASM_SCRIPT_TYPE;
 }
 
 int32_t script_id(const struct heap *heap, tagged object) {

@@ -24,6 +24,7 @@ void script_unref(struct script *script); // Accepts NULL.
 
 // The Script of a SharedFunctionInfo; 0 for a builtin.
 tagged script_object_of(const struct heap *heap, tagged shared);
+bool script_is_wasm(const struct heap *heap, tagged object);
 // It stays the same when the object moves.
 int32_t script_id(const struct heap *heap, tagged object);
 
