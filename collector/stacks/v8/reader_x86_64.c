@@ -115,12 +115,17 @@ static tagged trusted_function(const struct walk *walk, uint64_t fp) {
     return walk->young_unmoved ? function_shared(walk->heap, slot(walk, fp, FP_FUNCTION)) : 0;
 }
 
-// Closures move with each minor collection, but bytecode does not, so it vouches for them.
+// Closures move with each minor collection, but bytecode does not, so it vouches for them. If the
+// frame is still on the real stack, the collector has kept its pointer there up to date.
 static tagged function_of_bytecode(const struct walk *walk, uint64_t fp, tagged bytecode) {
     tagged shared = places_owner_of_bytecode(walk->reader->places, bytecode);
     if (shared && walk->old_unmoved)
         return shared;
     shared = moved_function_shared(walk->heap, slot(walk, fp, FP_FUNCTION));
+    if (shared_bytecode(walk->heap, shared) == bytecode)
+        return shared;
+    const tagged current = memory_word(walk->heap->memory, fp + (uint64_t)FP_FUNCTION);
+    shared = moved_function_shared(walk->heap, current);
     return shared_bytecode(walk->heap, shared) == bytecode ? shared : trusted_function(walk, fp);
 }
 
