@@ -139,9 +139,23 @@ def test_handled_exception_does_not_end_the_loop(uvtrace, each_node):
         setImmediate(() => { throw 1; });
         setImmediate(() => console.log('next'));"""
     tree = explain(uvtrace, each_node, script(source))
+    assert "A setImmediate" in tree.one("^uncaught exception").under
     assert "A setImmediate" in tree.printing("caught").under
     assert "A setImmediate" not in tree.printing("next").under
     assert "no referenced handle" in tree.one("^end").text
+
+
+@pytest.mark.parametrize("call", ["new Promise(() => {})", "process.nextTick(() => {})"])
+def test_caught_stack_overflow_stays_caught(uvtrace, each_node, call):
+    source = f"function f() {{ {call}; f(); }} try {{ f(); }} catch (e) {{ console.log(e.name); }}"
+    source += "process.on('unhandledRejection', () => {});"
+    assert explain(uvtrace, each_node, script(source)).result.stdout == "RangeError\n"
+
+
+def test_rejection_ends_a_program_that_has_a_monitor(uvtrace, node):
+    source = "process.on('uncaughtExceptionMonitor', () => {}); Promise.reject(new Error('no'));"
+    tree = explain(uvtrace, node, script(source), status=1)
+    assert tree.one("^uncaught exception") and tree.one("^end, .* nothing caught the exception")
 
 
 def test_ctrl_c_tells_what_keeps_the_loop_alive(uvtrace, each_node, spawn):

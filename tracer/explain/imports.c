@@ -5,6 +5,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
+extern ElfW(Dyn) _DYNAMIC[]; // NOLINT(readability-redundant-declaration): musl's headers lack it.
+
 struct redirection {
     const struct import_hook *hook;
     void *original;

@@ -3,6 +3,7 @@
   'use strict';
   const { ObjectDefineProperty, ObjectGetOwnPropertyDescriptor, ObjectGetPrototypeOf } =
     primordials;
+  const { ObjectPrototypeHasOwnProperty: hasOwn, ObjectSetPrototypeOf } = primordials;
   const { ReflectApply, SafeWeakSet, Uint8Array } = primordials;
   const { schema, note, hook, allowance, findCaller, onLookup } = notes;
   const { NOTE, ROUTE } = schema;
@@ -85,16 +86,30 @@
   for (const name of ['writeBuffer', 'writeBuffers', 'writeString', 'writeFileUtf8'])
     onLookup(files, name, willWrite);
 
-  // A program that copies `process` looks these up too, but not from inside Node.
+  // A program that copies `process` looks this up too, but not from inside Node.
   const exiting = hook(() => {
     const { place, within } = findCaller();
     if (within['node:internal/process/per_thread']) note(NOTE.EXIT, [place]);
   });
-  const uncaught = hook(() => {
-    const { place, module } = findCaller();
-    if (!place || module) note(NOTE.UNCAUGHT, []);
-  });
   onLookup(process, 'reallyExit', exiting);
-  onLookup(process, '_fatalException', uncaught);
+
+  // For an uncaught exception, Node looks for listeners of these two in turn. It is seen doing so
+  // where there are none. A getter on process._fatalException would abort Node on a full stack.
+  const uncaught = hook((event) => {
+    if (event === 'uncaughtException' && !hasOwn(process._events, 'uncaughtExceptionMonitor'))
+      return;
+    if (findCaller().within['node:internal/process/execution']) note(NOTE.UNCAUGHT, []);
+  });
+  const absentListeners = { __proto__: null };
+  for (const event of ['uncaughtExceptionMonitor', 'uncaughtException']) {
+    ObjectDefineProperty(absentListeners, event, {
+      get: () => uncaught(event),
+      set(value) {
+        const open = { configurable: true, enumerable: true, writable: true };
+        ObjectDefineProperty(this, event, { __proto__: null, ...open, value });
+      },
+    });
+  }
+  ObjectSetPrototypeOf(process._events, absentListeners);
   return notes;
 });

@@ -129,7 +129,7 @@ static void explain_timing(struct reason *reason, const struct step *step, int64
 
 static void explain_task(struct reason *reason, const struct step *step) {
     const uint64_t due_ns = step->task.due_ns;
-    if (step->place && step->task.kind != TASK_IO)
+    if (step->place && step->task.kind == TASK_REACTION)
         say_once(reason, "runs inside a job of the loader's");
     if (step->task.kind == TASK_ADOPTION)
         say_once(reason, "it subscribes to another promise");
