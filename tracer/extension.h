@@ -15,6 +15,8 @@ struct extension {
     void (*thread_ending)(struct thread *thread);
     // ring->collector_epoch has changed. Checked each time that the loop waits.
     void (*collector_changed)(struct thread *thread);
+    // The loop of a `thorough` thread is about to poll, and may sleep.
+    void (*sleeping)(struct thread *thread);
     // Node has process.nextTick, and none of the program's code has run. The arguments are
     // (process, require, internalBinding, primordials); thread->isolate is set.
     void (*node_bootstrapped)(struct thread *thread, v8_local context, v8_local arguments[4]);

@@ -27,9 +27,14 @@ static struct name name_of(uint64_t key, uint32_t number, const char *suffix) {
     return name;
 }
 
-static uint64_t limit_of(int resource) {
+static uint64_t file_size_limit(void) {
     struct rlimit limit;
-    return getrlimit((unsigned)resource, &limit) == 0 ? limit.rlim_cur : 0;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : 0;
+}
+
+static bool address_space_is_limited(void) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
 }
 
 // 0 if not even the smallest ring fits.
@@ -48,7 +53,7 @@ static const char *map_ring(int descriptor, uint32_t blocks, struct ring_file *f
         posix_fallocate(descriptor, 0, (off_t)ring_bytes(blocks)) != 0)
         return "the rings folder is full";
     // Room to grow costs only address space, unless that is what the program is short of.
-    file->blocks_mapped = limit_of(RLIMIT_AS) == RLIM_INFINITY ? RING_MAX_BLOCKS : blocks;
+    file->blocks_mapped = address_space_is_limited() ? blocks : RING_MAX_BLOCKS;
     const size_t bytes = ring_bytes(file->blocks_mapped);
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (memory == MAP_FAILED)
@@ -66,7 +71,7 @@ static const char *map_ring(int descriptor, uint32_t blocks, struct ring_file *f
 
 const char *ring_file_create(int folder, uint64_t key, uint32_t number, uint32_t blocks,
                              struct ring_file *file) {
-    blocks = blocks_within(blocks, limit_of(RLIMIT_FSIZE)); // Going past it raises SIGXFSZ.
+    blocks = blocks_within(blocks, file_size_limit()); // Going past it raises SIGXFSZ.
     if (!blocks)
         return "its limit on file size (ulimit -f) is too low for a ring";
     struct statfs space;

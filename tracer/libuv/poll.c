@@ -53,6 +53,12 @@ static void tell_collector_changed(struct thread *thread) {
     errno = host_errno;
 }
 
+static void tell_sleeping(struct thread *thread) {
+    const int host_errno = errno;
+    CALL_EXTENSIONS(sleeping, thread);
+    errno = host_errno;
+}
+
 EMIT_INLINE void open_wait(struct thread *thread, bool first, int timeout_ms, uint64_t ticks) {
     const uint32_t argument = wait_argument(thread->run.wait_reason, first, timeout_ms);
     if (UNLIKELY(timeout_ms >= WAIT_FOREVER))
@@ -65,6 +71,8 @@ EMIT_INLINE void open_wait(struct thread *thread, bool first, int timeout_ms, ui
 // What a poll's first wait is preceded by. Returns that wait's time.
 EMIT_INLINE uint64_t begin_poll(struct thread *thread, int timeout_ms) {
     struct run *run = &thread->run;
+    if (UNLIKELY(thread->thorough) && timeout_ms)
+        tell_sleeping(thread);
     const uint64_t ticks = stamp(thread);
     run->wait_reason = (uint8_t)reason_for(thread, timeout_ms);
     run->in_poll = true;

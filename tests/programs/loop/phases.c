@@ -31,13 +31,6 @@ static void on_alloc(uv_handle_t *handle, size_t size, uv_buf_t *buffer) {
 
 static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) {
     puts("poll on_read");
-    if (writes < 20)
-        return;
-    uv_handle_t *quiet[] = {(void *)&prepare, (void *)&check, (void *)&reader, (void *)&writer,
-                            (void *)&full};
-    for (int i = 0; i < 5; i++)
-        uv_close(quiet[i], NULL);
-    uv_close((uv_handle_t *)&timer, on_close);
 }
 
 // A write that completes at once is called back as pending, so this chain outlasts 8 passes.
@@ -64,6 +57,13 @@ static void on_prepare(uv_prepare_t *handle) {
 
 static void on_check(uv_check_t *handle) {
     puts("check on_check");
+    if (writes < 20)
+        return;
+    uv_handle_t *quiet[] = {(void *)&prepare, (void *)&check, (void *)&reader, (void *)&writer,
+                            (void *)&full};
+    for (int i = 0; i < 5; i++)
+        uv_close(quiet[i], NULL);
+    uv_close((uv_handle_t *)&timer, on_close);
 }
 
 static void open_pair(uv_loop_t *loop, uv_pipe_t *one, uv_pipe_t *other) {
