@@ -147,6 +147,8 @@ def test_handled_exception_does_not_end_the_loop(uvtrace, each_node):
 
 @pytest.mark.parametrize("call", ["new Promise(() => {})", "process.nextTick(() => {})"])
 def test_caught_stack_overflow_stays_caught(uvtrace, each_node, call):
+    if each_node.major == 18 and "Promise" in call:
+        pytest.skip("Node 18 exits when any promise hook overflows the stack")
     source = f"function f() {{ {call}; f(); }} try {{ f(); }} catch (e) {{ console.log(e.name); }}"
     source += "process.on('unhandledRejection', () => {});"
     assert explain(uvtrace, each_node, script(source)).result.stdout == "RangeError\n"

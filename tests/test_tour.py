@@ -65,7 +65,6 @@ def test_the_shown_times_decide_the_race(uvtrace, each_node):
         race = tree.one("a race with B")
         due_ns, looked_ns = race.durations_ns[:2]
         assert ("won a race" in race.text) == (tree.result.stdout == "timeout\nimmediate\n")
-        assert due_ns <= MS
         if "won a race" in race.text:
             assert looked_ns >= due_ns
         else:  # Where the kernel ticks each millisecond, libuv reads a clock that lags by one.

@@ -13,15 +13,9 @@ void races_queued(struct races *races, const struct task *task, uint64_t now_ns,
     if (task->delay_ms && (!contest->timer_id || task->delay_ms < contest->delay_ms)) {
         contest->timer_id = task->id;
         contest->delay_ms = task->delay_ms;
-        races_timer_set(races, task->id, now_ns, noting_ns);
+        contest->set_ns = now_ns;
+        contest->noting_when_set_ns = noting_ns;
     }
-}
-
-void races_timer_set(struct races *races, uint64_t task_id, uint64_t now_ns, uint64_t noting_ns) {
-    if (task_id != races->forming.timer_id)
-        return;
-    races->forming.set_ns = now_ns;
-    races->forming.noting_when_set_ns = noting_ns;
 }
 
 void races_phase_ended(struct races *races, enum phase phase) {
@@ -75,7 +69,7 @@ void races_task_begins(struct races *races, struct step *step, uint64_t noting_n
         if (contest->delay_ms > RACING_DELAY_MS || check_is_next)
             *contest = (struct contest){0};
     } else if (step->task.id == contest->timer_id) {
-        // An iteration's stamp is a moment before the loop reads its clock.
+        // The loop reads its clock a moment after the time that it is taken to.
         if (!contest->immediate_ran && contest->looked_ns < step->task.due_ns)
             contest->looked = false;
         races_timers_checked(races, step->start_ns, noting_ns);

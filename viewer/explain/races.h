@@ -22,8 +22,6 @@ struct races {
 // `noting_ns` is what the notes had cost by then.
 void races_queued(struct races *races, const struct task *task, uint64_t now_ns,
                   uint64_t noting_ns);
-// Node reads the clock for a timer a little after it has queued it.
-void races_timer_set(struct races *races, uint64_t task_id, uint64_t now_ns, uint64_t noting_ns);
 void races_phase_ended(struct races *races, enum phase phase);
 void races_timers_checked(struct races *races, uint64_t now_ns, uint64_t noting_ns);
 // Gives the step its race, if this decides one.

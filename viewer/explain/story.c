@@ -246,7 +246,8 @@ static void take_event(struct story *story, const struct scan_event *item) {
         open_span(story, event->kind);
     } else if (event->kind == EVENT_ITERATION && !item->depth) {
         close_iteration(story, true);
-        races_timers_checked(&story->races, story->now_ns, story->noting_ns);
+        // An iteration is stamped at its first callback or wait, which is after that look.
+        races_timers_checked(&story->races, story->previous_event_ns, story->noting_ns);
         story_open(story, step_new(STEP_ITERATION, WEIGHT_HOUSEKEEPING));
         story_top(story)->count = story->iteration = item->iteration;
         note_progress(story, END_RUNNING);
@@ -277,6 +278,7 @@ static void take_item(struct story *story, const struct scan_item *item) {
     if (item->type == SCAN_EVENT) {
         story->now_ns = item->event.time_ns;
         take_event(story, &item->event);
+        story->previous_event_ns = story->now_ns;
     } else if (item->type == SCAN_SPAN) {
         story->now_ns = item->span.end_ns;
         if (item->span.type == SPAN_PHASE)

@@ -32,7 +32,7 @@ struct story {
 
     // For the reading alone.
     GPtrArray *open; // Steps, from the root inwards.
-    uint64_t iteration, now_ns, woke_ns, noting_ns;
+    uint64_t iteration, now_ns, previous_event_ns, woke_ns, noting_ns;
     bool tearing_down; // Node runs its loop a single turn at a time only to close its handles.
     bool timer_holds;  // A referenced timer is active.
     bool has_job;

@@ -144,7 +144,6 @@ static void take_task_note(struct story *story, enum note_topic topic, struct no
     } else if (topic == NOTE_RELEASES) {
         g_hash_table_remove(story->holders, &task.id);
     } else if (g_hash_table_size(story->holders) < MAX_HOLDERS) {
-        races_timer_set(&story->races, task.id, story->now_ns, story->noting_ns);
         struct task *holder = g_memdup2(&task, sizeof task);
         g_hash_table_replace(story->holders, &holder->id, holder);
     }
