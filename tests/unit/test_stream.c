@@ -1,0 +1,228 @@
+// The pipeline from events to tables, against a model that knows what each loop did.
+#include "collector/stream_live.h"
+#include "common/units.h"
+#include "schemas/chunk.h"
+#include "schemas/iteration_sums.h"
+#include "tests/unit/random.h"
+
+#include <unistd.h>
+
+#define ORIGIN_NS (1024 * NS_PER_S)
+#define THRESHOLD_NS (4 * NS_PER_MS)
+
+struct bench {
+    char *folder, *path;
+    struct store *store;
+    sqlite3 *db;
+    uint64_t now_ns;
+    // The model.
+    uint64_t busy_ns, stretch_ns, stalls, stalled_ns, callbacks, jobs, events;
+};
+
+static int set_up(void **state) {
+    struct bench *bench = *state = g_new0(struct bench, 1);
+    bench->folder = g_dir_make_tmp(NULL, NULL);
+    bench->path = g_build_filename(bench->folder, "trace.db", NULL);
+    bench->now_ns = ORIGIN_NS;
+    return 0;
+}
+
+static int tear_down(void **state) {
+    struct bench *bench = *state;
+    sqlite3_close(bench->db);
+    unlink(bench->path);
+    const int rc = rmdir(bench->folder);
+    g_free(bench->path);
+    g_free(bench->folder);
+    g_free(bench);
+    return rc;
+}
+
+static void open_store(struct bench *bench, uint64_t max_bytes) {
+    const struct store_options options = {bench->path, "record",     ORIGIN_NS,
+                                          1,           THRESHOLD_NS, max_bytes};
+    bench->store = store_open(&options, &(struct error){0});
+    assert_non_null(bench->store);
+}
+
+static void close_store(struct bench *bench) {
+    struct error err;
+    if (store_close(bench->store, &err) < 0)
+        fail_msg("%s", err.text);
+    assert_int_equal(sqlite3_open(bench->path, &bench->db), SQLITE_OK);
+}
+
+static struct stream *open_loop(struct bench *bench, uint64_t key) {
+    const struct loop_info info = {.process = {.key = key, .program = "model"},
+                                   .queues_traced = true};
+    struct stream *stream = stream_open(bench->store, &info, NULL);
+    const uint64_t ticks = ns_to_ticks(bench->now_ns);
+    stream_sync(stream, &(struct loop_state){.ticks = ticks,
+                                             .busy_since_ticks = ticks,
+                                             .iteration_start_ticks = ticks,
+                                             .phase_start_ticks = ticks});
+    return stream;
+}
+
+static int64_t ask(const struct bench *bench, const char *sql) {
+    sqlite3_stmt *statement = NULL;
+    assert_int_equal(sqlite3_prepare_v2(bench->db, sql, -1, &statement, NULL), SQLITE_OK);
+    assert_int_equal(sqlite3_step(statement), SQLITE_ROW);
+    const int64_t answer = sqlite3_column_int64(statement, 0);
+    sqlite3_finalize(statement);
+    return answer;
+}
+
+static void add(struct bench *bench, struct stream *stream, enum event_kind kind,
+                uint32_t argument) {
+    stream_add(stream, &(struct event){.kind = kind, .argument = argument}, bench->now_ns);
+    bench->events++;
+}
+
+// A collector looks in at any moment, which must change no figure.
+static void pass_time(struct bench *bench, struct stream *stream, bool busy) {
+    const uint64_t ns = ticks_to_ns(random_magnitude(random_below(50) ? 12 : 24));
+    if (random_below(20) == 0)
+        stream_advance(stream, bench->now_ns + ns / 2);
+    if (random_below(200) == 0)
+        stream_flush(stream, bench->now_ns + ns / 2);
+    bench->now_ns += ns;
+    bench->busy_ns += busy ? ns : 0;
+    bench->stretch_ns += busy ? ns : 0;
+}
+
+static void run_iteration(struct bench *bench, struct stream *stream) {
+    add(bench, stream, EVENT_ITERATION, PHASE_TIMERS);
+    for (uint32_t left = random_below(4); left; left--, bench->callbacks++) {
+        add(bench, stream, EVENT_CALLBACK, callback_argument(left, PHASE_TIMERS));
+        pass_time(bench, stream, true);
+        add(bench, stream, EVENT_DRAIN, QUEUE_MICROTASK);
+        pass_time(bench, stream, true);
+        add(bench, stream, EVENT_LEAVE, left);
+        add(bench, stream, EVENT_LEAVE, 0);
+        bench->jobs += left;
+    }
+    add(bench, stream, EVENT_WAIT, wait_argument(WAIT_TIMER, true, 1));
+    bench->stalls += bench->stretch_ns >= THRESHOLD_NS;
+    bench->stalled_ns += bench->stretch_ns >= THRESHOLD_NS ? bench->stretch_ns : 0;
+    bench->stretch_ns = 0;
+    pass_time(bench, stream, false);
+    add(bench, stream, EVENT_LEAVE, 0);
+}
+
+static void count_event(void *count, const struct fold *fold, const struct event *event) {
+    (void)fold;
+    *(uint64_t *)count += event->kind != EVENT_SYNC;
+}
+
+// Each chunk is read by itself, and must end at the time that its row gives.
+static uint64_t count_stored_events(const struct bench *bench) {
+    static const struct fold_sink sink = {.event = count_event};
+    struct chunk_codec *codec = chunk_codec_open();
+    sqlite3_stmt *rows = NULL;
+    sqlite3_prepare_v2(bench->db, "SELECT words, end_ns FROM chunks", -1, &rows, NULL);
+    uint64_t events = 0;
+    while (sqlite3_step(rows) == SQLITE_ROW) {
+        size_t count = 0;
+        const uint32_t *words = chunk_decode(codec, sqlite3_column_blob(rows, 0),
+                                             (size_t)sqlite3_column_bytes(rows, 0), &count);
+        struct fold fold = {0};
+        fold_words(&fold, words, words + count, &sink, &events);
+        assert_int_equal(ticks_to_ns(fold.state.ticks) - ORIGIN_NS, sqlite3_column_int64(rows, 1));
+    }
+    sqlite3_finalize(rows);
+    chunk_codec_close(codec);
+    return events;
+}
+
+static void tables_match_the_model(void **state) {
+    enum { ITERATIONS = 30000 };
+    struct bench *bench = *state;
+    open_store(bench, 0);
+    struct stream *stream = open_loop(bench, 1);
+    for (int i = 0; i < ITERATIONS; i++)
+        run_iteration(bench, stream);
+    stream_close(stream, 0);
+    close_store(bench);
+    assert_true(bench->stalls > 100);
+    assert_int_equal(ask(bench, "SELECT count(*) FROM stalls WHERE NOT ongoing"), bench->stalls);
+    assert_int_equal(ask(bench, "SELECT sum(duration_ns) FROM stalls"), bench->stalled_ns);
+    assert_int_equal(ask(bench,
+                         "SELECT count(*) FROM stalls JOIN slow_iterations i ON number ="
+                         " iteration WHERE busy_ns = duration_ns AND i.queue = stalls.queue"),
+                     bench->stalls);
+    assert_int_equal(ask(bench, "SELECT iterations FROM loops"), ITERATIONS);
+    assert_int_equal(ask(bench, "SELECT busy_ns FROM loops"), bench->busy_ns);
+    assert_int_equal(ask(bench, "SELECT busy_ns + waiting_ns FROM loops"),
+                     bench->now_ns - ORIGIN_NS);
+    assert_int_equal(ask(bench, "SELECT sum(busy_ns) FROM rollups"), 3 * bench->busy_ns);
+    assert_int_equal(ask(bench, "SELECT count(*) FROM rollups WHERE busy_ns > scale_ns"), 0);
+    assert_int_equal(ask(bench, "SELECT sum(calls) FROM callbacks"), bench->callbacks);
+    assert_int_equal(ask(bench, "SELECT sum(jobs) FROM phase_totals"), bench->jobs);
+    assert_int_equal(ask(bench, "SELECT sum(count) FROM histograms"), ITERATIONS);
+    assert_int_equal(count_stored_events(bench), bench->events);
+}
+
+static void summaries_alone_stay_under_the_cap_too(void **state) {
+    enum { LOOPS = 3000, CAP_BYTES = 1 << 20 };
+    struct bench *bench = *state;
+    open_store(bench, CAP_BYTES);
+    for (uint64_t key = 1; key <= LOOPS; key++) {
+        struct stream *stream = open_loop(bench, key);
+        for (int i = 0; i < 30; i++)
+            run_iteration(bench, stream);
+        stream_mark_ended(stream);
+        stream_close(stream, 0);
+    }
+    close_store(bench);
+    assert_true(ask(bench, "PRAGMA page_count") * ask(bench, "PRAGMA page_size") <= CAP_BYTES);
+    assert_int_equal(ask(bench, "SELECT max(id) FROM loops"), LOOPS);
+    assert_true(ask(bench, "SELECT min(id) FROM loops") > 1);
+    assert_true(ask(bench, "SELECT count(*) FROM loops") > 50);
+    assert_int_equal(ask(bench, "SELECT count(*) FROM pragma_foreign_key_check"), 0);
+}
+
+static void any_words_are_safe(void **state) {
+    struct bench *bench = *state;
+    open_store(bench, 0);
+    for (uint64_t key = 1; key <= 200; key++) {
+        struct stream *stream = open_loop(bench, key);
+        uint32_t words[500];
+        for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+            words[i] =
+                random_below(30) ? (uint32_t)random_bits() : event_word(16 + random_below(7), 0);
+        const uint32_t *end = words + G_N_ELEMENTS(words);
+        for (const uint32_t *at = words; at < end;)
+            at = stream_feed(stream, at, end, NULL);
+        stream_close(stream, 0);
+    }
+    close_store(bench);
+    assert_int_equal(ask(bench, "SELECT count(*) FROM loops"), 200);
+    assert_int_equal(ask(bench, "SELECT count(*) FROM notices"), 0);
+}
+
+static void iteration_sums_survive_a_round_trip(void **state) {
+    (void)state;
+    for (int round = 0; round < 2000; round++) {
+        struct iteration written = {0}, read = {0};
+        for (int phase = 0; phase < PHASE_COUNT; phase++)
+            written.phase_ns[phase] = random_below(2) * random_magnitude(64);
+        written.queue_ns[random_below(QUEUE_COUNT)] = random_magnitude(64) | 1;
+        uint8_t bytes[ITERATION_SUMS_MAX_BYTES];
+        const size_t size = iteration_sums_encode(&written, bytes);
+        assert_true(iteration_sums_decode(&read, bytes, size));
+        assert_memory_equal(written.phase_ns, read.phase_ns, sizeof read.phase_ns);
+        assert_memory_equal(written.queue_ns, read.queue_ns, sizeof read.queue_ns);
+        assert_false(iteration_sums_decode(&read, bytes, size - 1));
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(tables_match_the_model, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(summaries_alone_stay_under_the_cap_too, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(any_words_are_safe, set_up, tear_down),
+        cmocka_unit_test(iteration_sums_survive_a_round_trip),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
