@@ -168,13 +168,14 @@ def test_a_command_that_is_killed_while_stuck_has_an_ongoing_stall(record, node)
 @pytest.mark.skipif(os.getuid() != 0, reason="only root has a daemon for the whole machine")
 def test_as_root_it_shares_the_daemon_but_records_only_its_command(uvtrace, node):
     isolated = ["unshare", "--mount", "sh", "-ec"]
-    script = f"""
+    script = """
         mount -t tmpfs none /run; mount -t tmpfs none /dev/shm; unset UVTRACE_DIR
         "$0" record --lttng -o outer.db -- sh -c '
-            "$0" record --lttng -o inner.db -- "$1" -e 1; "$1" {MIXED}' "$0" "$1"
+            LD_PRELOAD= "$0" record --lttng -o inner.db -- "$1" -e 1
+            "$1" "$2"' "$0" "$1" "$2"
         test ! -e /run/lttng/lttng-sessiond.pid
     """
-    run(*isolated, script, uvtrace, node)
+    run(*isolated, script, uvtrace, node, MIXED)
     [inner], [outer] = [Trace(uvtrace, name).json()["loops"] for name in ["inner.db", "outer.db"]]
     assert outer["script"].endswith("mixed.js") and inner["pid"] != outer["pid"]
 
@@ -288,7 +289,7 @@ def test_a_shim_without_its_provider_says_so(uvtrace, lttng, node):
     assert result.stdout == "1\n" and "libuvtrace-lttng.so" in result.stderr
 
 
-def test_bad_folders_are_named_and_leave_nothing(uvtrace, lttng, node):
+def test_bad_folders_are_named_and_leave_nothing(uvtrace, lttng, node, monkeypatch):
     def refusal(folder):
         message = uvtrace("import", folder, "-o", "out/ctf.db", status=2).stderr
         assert os.listdir("out") == []
@@ -305,4 +306,6 @@ def test_bad_folders_are_named_and_leave_nothing(uvtrace, lttng, node):
         copy = Path(shutil.copytree("ctf", f"cut {pattern}"))
         largest = max(copy.rglob(pattern), key=lambda path: path.stat().st_size)
         os.truncate(largest, largest.stat().st_size // 3)
+        if pattern == "metadata":  # Babeltrace's own parser leaks a few bytes when it gives up.
+            monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
         assert "truncated" in refusal(copy)

@@ -4,6 +4,7 @@
 
 // Room is left for the frame of the browser's work, and for the mark of a cut.
 enum { MAX_PROFILE_DEPTH = STACK_MAX_FRAMES - 2, SAMPLES_PER_JOB = 1 << 12 };
+enum { MAX_KNOWN_NODES = 1 << 16 };
 
 struct page_sampler {
     struct store *store;
@@ -119,6 +120,8 @@ static struct known_node stack_of_node(struct page_sampler *sampler, int32_t id,
 
 // Only the innermost frame has the line that it was at. The others have their function's first.
 static const struct stack *stack_of_next_sample(struct page_sampler *sampler) {
+    if (g_hash_table_size(sampler->known_nodes) > MAX_KNOWN_NODES)
+        g_hash_table_remove_all(sampler->known_nodes);
     const struct stack *stack = stack_of_node(sampler, sampler->next.node, 0).stack;
     if (!stack || !stack->frame->line || sampler->next.line <= 0)
         return stack;

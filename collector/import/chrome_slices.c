@@ -22,6 +22,7 @@ static const struct slice_type types[] = {
 
     {"ParseHTML", "Parse HTML", SLICE_WORK, PHASE_TASK},
     {"ParseAuthorStyleSheet", "Parse stylesheet", SLICE_WORK, PHASE_TASK},
+    {"CpuProfiler::StartProfiling", "Profiling overhead", SLICE_WORK, PHASE_TASK},
     {"UpdateLayoutTree", "Recalculate style", SLICE_WORK, PHASE_STYLE},
     {"RecalculateStyles", "Recalculate style", SLICE_WORK, PHASE_STYLE},
     {"Layout", "Layout", SLICE_WORK, PHASE_LAYOUT},

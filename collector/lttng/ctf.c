@@ -51,8 +51,7 @@ static void count_early_loss(struct ctf_import *import, struct ctf_thread *threa
 static int begin_thread(struct ctf_import *import, struct error *err) {
     const struct tracepoint *first = &import->tracepoint;
     struct loop_state state;
-    if (first->type != TRACEPOINT_STATE ||
-        !state_from_operands(&state, first->event.operands, first->event.operand_count) ||
+    if (!tracepoint_state(first, &state) ||
         (import->recording && tracepoint_number(first, "tag") != import->recording->tag))
         return 0;
     if (!import->store && open_store(import, &state, err) < 0)

@@ -131,8 +131,7 @@ static void shift_state(struct loop_state *state, uint64_t ticks) {
 
 static void take_state(struct ctf_thread *thread, const struct tracepoint *tracepoint) {
     struct loop_state state;
-    if (thread->has_state ||
-        !state_from_operands(&state, tracepoint->event.operands, tracepoint->event.operand_count))
+    if (thread->has_state || !tracepoint_state(tracepoint, &state))
         return;
     shift_state(&state, thread->shift_ticks);
     thread->slot = tracepoint_number(tracepoint, "slot") % RING_MAX_LOOPS;

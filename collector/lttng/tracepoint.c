@@ -205,6 +205,15 @@ static void read_fields(struct tracepoint *tracepoint, const struct binding *bin
     tracepoint->time_ns = common[FIELD_TIME_NS];
 }
 
+// The shim reads the same clock just before LTTng does. A wild time would be a stall of years.
+static bool has_sound_time(const struct tracepoint *tracepoint, const bt_message *message) {
+    return bt_message_event_borrow_stream_class_default_clock_class_const(message) &&
+           tracepoint->time_ns <=
+               bt_clock_snapshot_get_value(
+                   bt_message_event_borrow_default_clock_snapshot_const(message)) +
+                   60 * NS_PER_S;
+}
+
 int tracepoint_decode(struct tracepoint_decoder *decoder, const bt_message *message,
                       struct tracepoint *tracepoint, struct error *err) {
     const bt_event *event = bt_message_event_borrow_event_const(message);
@@ -220,7 +229,17 @@ int tracepoint_decode(struct tracepoint_decoder *decoder, const bt_message *mess
     tracepoint->event =
         (struct event){binding->layout->kind, .operands = tracepoint->payload.operands};
     read_fields(tracepoint, binding);
+    if (!has_sound_time(tracepoint, message))
+        return error_set(err, "its CTF data is damaged, or not on the monotonic clock: an event "
+                              "is later than its own time stamp");
     return 0;
+}
+
+bool tracepoint_state(const struct tracepoint *tracepoint, struct loop_state *state) {
+    return tracepoint->type == TRACEPOINT_STATE &&
+           state_from_operands(state, tracepoint->event.operands,
+                               tracepoint->event.operand_count) &&
+           state->ticks <= tracepoint->time_ns >> TICK_SHIFT;
 }
 
 static const bt_field *field_named(const struct tracepoint *tracepoint, const char *name,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/error.h"
+#include "schemas/loop_state.h"
 #include "schemas/tracepoints.h"
 
 #include <babeltrace2/babeltrace.h>
@@ -34,6 +35,9 @@ void tracepoint_decoder_close(struct tracepoint_decoder *decoder);
 // `message` is an event's. The result lasts as long as the message.
 int tracepoint_decode(struct tracepoint_decoder *decoder, const bt_message *message,
                       struct tracepoint *tracepoint, struct error *err);
+
+// False unless it is a state, and a sound one.
+bool tracepoint_state(const struct tracepoint *tracepoint, struct loop_state *state);
 
 // A field by its name; 0 or "" if there is no such field.
 uint64_t tracepoint_number(const struct tracepoint *tracepoint, const char *name);
