@@ -82,6 +82,13 @@ enum ring_progress ring_read(struct ring_reader *reader, struct ring_file *file,
     return RING_DRAINED;
 }
 
+struct ring_glance ring_glance_of(const struct ring_reader *reader, const struct ring_file *file) {
+    const struct ring_block *block = ring_file_block(file, reader->sequence);
+    return (struct ring_glance){&file->header->write_sequence,
+                                block && reader->in_block ? &block->used_words : NULL,
+                                reader->sequence, reader->read_words};
+}
+
 uint64_t ring_earliest_ns(const struct ring_file *file) {
     const uint64_t newest = file->header->write_sequence;
     const struct ring_block *block = ring_file_block(file, ring_file_oldest(file, newest));

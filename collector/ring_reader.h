@@ -27,6 +27,22 @@ enum ring_progress { RING_BATCH, RING_DRAINED, RING_OVERTAKEN };
 enum ring_progress ring_read(struct ring_reader *reader, struct ring_file *file, uint64_t newest,
                              struct ring_batch *batch);
 
+// Two places in a ring, and what they held when all had been read. It is small enough to be kept
+// in an array, so that a look at a hundred silent rings touches little memory.
+struct ring_glance {
+    const _Atomic uint64_t *write_sequence;
+    const _Atomic uint32_t *used_words; // NULL if there is more to read.
+    uint64_t sequence;
+    uint32_t read_words;
+};
+
+struct ring_glance ring_glance_of(const struct ring_reader *reader, const struct ring_file *file);
+
+static inline bool ring_is_silent(const struct ring_glance *glance) {
+    return glance->used_words && *glance->used_words == glance->read_words &&
+           *glance->write_sequence == glance->sequence;
+}
+
 // The earliest moment that the ring tells of.
 uint64_t ring_earliest_ns(const struct ring_file *file);
 

@@ -22,7 +22,7 @@ struct traced_thread {
     struct ring_file file;
     struct ring_reader reader;
     struct traced_loop *current;
-    uint64_t due_ns, polled_ns, suspected_ns;
+    uint64_t due_ns, suspected_ns;
     uint64_t alive_ns; // When it was last known to be; 0 if it was dead when we came.
     struct tracing *tracing;
     char *name;
@@ -217,12 +217,11 @@ struct traced_thread *traced_thread_open(struct tracing *tracing, const struct r
                                           .unseen = tracing->unseen,
                                           .events = thread->resume.events};
     read_identity(thread);
-    thread->polled_ns = monotonic_ns();
     thread->alive_ns = from_birth; // A tiny time: it has been alive, but when is not known.
-    if (check_alive(thread, thread->polled_ns))
+    if (check_alive(thread, monotonic_ns()))
         thread->pid = find_host_process(&thread->identity);
     else
-        thread->suspected_ns = thread->polled_ns - SUSPECT_NS;
+        thread->suspected_ns = 1;
     // The files at its paths are ours only if it is no container's.
     if (thread->pid)
         thread->root = g_strdup(root_of_process(thread->pid).path);
@@ -248,16 +247,19 @@ static bool look_for_stall(struct traced_thread *thread, uint64_t now_ns) {
     return true;
 }
 
-uint64_t traced_thread_poll(struct traced_thread *thread, uint64_t now_ns) {
+struct ring_glance traced_thread_glance(const struct traced_thread *thread) {
+    return ring_glance_of(&thread->reader, &thread->file);
+}
+
+uint64_t traced_thread_poll(struct traced_thread *thread, uint64_t now_ns, uint64_t elapsed_ns) {
     const bool suspected = thread->suspected_ns != 0;
     if (suspected && !check_alive(thread, now_ns))
         return 0;
     if (thread->suspected_ns + SUSPECT_NS <= now_ns)
         thread->suspected_ns = 0;
-    const uint64_t newest = newest_block(thread), elapsed_ns = now_ns - thread->polled_ns;
+    const uint64_t newest = newest_block(thread);
     const uint64_t filled = thread->reader.sequence ? newest - thread->reader.sequence : 0;
     ring_fit(&thread->reader, &thread->file, newest, elapsed_ns);
-    thread->polled_ns = now_ns;
     if (!drain(thread, newest))
         return now_ns + MIN_POLL_NS;
     if (thread->due_ns && thread->due_ns <= now_ns && !look_for_stall(thread, now_ns))
@@ -270,15 +272,14 @@ uint64_t traced_thread_poll(struct traced_thread *thread, uint64_t now_ns) {
     return suspected ? MIN(next_ns, now_ns + SUSPECT_NS / 4) : next_ns;
 }
 
-void traced_thread_flush(struct traced_thread *thread, uint64_t now_ns) {
-    if (!check_alive(thread, now_ns)) {
-        thread->suspected_ns = MAX(thread->suspected_ns, 1);
-        return;
-    }
+bool traced_thread_flush(struct traced_thread *thread, uint64_t now_ns) {
+    if (!check_alive(thread, now_ns))
+        return false;
     for (struct traced_loop *loop = thread->loops; loop < thread->loops + RING_MAX_LOOPS; loop++) {
         if (loop->stream)
             stream_flush(loop->stream, now_ns);
     }
+    return true;
 }
 
 static void forget_cursors(const struct traced_thread *thread) {

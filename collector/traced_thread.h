@@ -42,7 +42,10 @@ bool traced_thread_close(struct traced_thread *thread, uint64_t now_ns);
 
 // Reads the ring and looks for stalls. Returns when it should be done again at the latest;
 // UINT64_MAX if there is no hurry, and 0 if the thread is gone.
-uint64_t traced_thread_poll(struct traced_thread *thread, uint64_t now_ns);
-void traced_thread_flush(struct traced_thread *thread, uint64_t now_ns);
+uint64_t traced_thread_poll(struct traced_thread *thread, uint64_t now_ns, uint64_t elapsed_ns);
+// Until that time, it needs no poll while this stays silent.
+struct ring_glance traced_thread_glance(const struct traced_thread *thread);
+// Returns false if the thread is gone.
+bool traced_thread_flush(struct traced_thread *thread, uint64_t now_ns);
 // Its ring has been closed by someone, so it may have ended just now.
 void traced_thread_suspect(struct traced_thread *thread, uint64_t now_ns);

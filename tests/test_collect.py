@@ -273,8 +273,8 @@ def test_a_full_disk_loses_nothing_stored_and_alerts_go_on(collect, puppet):
         # The files have some room of their own left.
         wait_until(lambda: tell(process, "block 20") or "is full" in collector.messages.read_text())
         tell(process, "block 777")
-        wait_until(lambda: collector.lines()[-1]["duration_ns"] >= 777 * MS)
-        assert collector.lines()[-1]["function"] == "compute"
+        long = wait_until(lambda: [a for a in collector.lines() if a["duration_ns"] >= 777 * MS])
+        assert long[-1]["function"] == "compute"
         assert collector.trace.rows(TIMER_STALLS)[: len(before)] == before
         ballast.unlink()
         collector.wait_for_message("writing .* again")
