@@ -2,6 +2,8 @@
 
 #include "collector/stacks/v8/function.h"
 
+#include <string.h>
+
 enum {
     PAGE_BYTES = 4096,
     LONGEST_CODE_BYTES = 4 << 20,
@@ -13,7 +15,8 @@ enum {
 
 struct code_map {
     const struct heap *heap;
-    uint64_t start, size, builtins_start, builtins_size;
+    struct ring_isolate isolate;
+    uint64_t builtins_copy;
     tagged header_map; // The map that starts each object with instructions, once one was met.
     GTree *codes;
 };
@@ -30,10 +33,26 @@ static int compare_with_pc(const void *key, const void *data) {
     return pc < code->start ? -1 : pc - code->start >= code->size;
 }
 
-struct code_map *code_map_open(const struct heap *heap, uint64_t start, uint64_t size,
-                               uint64_t builtins_start, uint64_t builtins_size) {
+// Where the builtins are too far away for short calls, V8 maps them again at the end of the code
+// range. It then reports either place, depending on its version. Returns 0 if there is no copy.
+static uint64_t find_builtins_copy(const struct heap *heap, const struct ring_isolate *isolate) {
+    enum { COMPARED_BYTES = 256, PAGES_TRIED = 128 };
+    uint8_t original[COMPARED_BYTES], copy[COMPARED_BYTES];
+    if (!memory_read(heap->memory, isolate->builtins_start, original, sizeof original))
+        return 0;
+    uint64_t address = isolate->code_start + isolate->code_size - isolate->builtins_size;
+    address -= address % PAGE_BYTES;
+    for (int i = 0; i < PAGES_TRIED; i++, address -= PAGE_BYTES) {
+        if (memory_read(heap->memory, address, copy, sizeof copy) &&
+            memcmp(original, copy, sizeof copy) == 0)
+            return address;
+    }
+    return 0;
+}
+
+struct code_map *code_map_open(const struct heap *heap, const struct ring_isolate *isolate) {
     struct code_map *map = g_new(struct code_map, 1);
-    *map = (struct code_map){heap, start, size, builtins_start, builtins_size};
+    *map = (struct code_map){heap, *isolate, find_builtins_copy(heap, isolate)};
     map->codes = g_tree_new_full(compare_starts, NULL, g_free, NULL);
     return map;
 }
@@ -47,8 +66,13 @@ void code_map_forget(struct code_map *map) {
     g_tree_remove_all(map->codes);
 }
 
+bool code_map_is_builtin(const struct code_map *map, uint64_t pc) {
+    return pc - map->isolate.builtins_start < map->isolate.builtins_size ||
+           (map->builtins_copy && pc - map->builtins_copy < map->isolate.builtins_size);
+}
+
 bool code_map_covers(const struct code_map *map, uint64_t pc) {
-    return pc - map->start < map->size && pc - map->builtins_start >= map->builtins_size;
+    return pc - map->isolate.code_start < map->isolate.code_size && !code_map_is_builtin(map, pc);
 }
 
 // The Code object of a header in the code range, if that is what `address` holds. Since V8 11 the

@@ -20,7 +20,6 @@ enum { MAX_PLACES = 1 << 17, RETURN_ADDRESS_REACH_BYTES = 512, MAX_GUESSES = 4 }
 
 struct v8_reader {
     struct heap heap;
-    struct ring_isolate isolate;
     struct code_map *codes;
     struct places *places;
     uint32_t cached_major_gc; // The sequence under which those two were filled.
@@ -35,9 +34,8 @@ struct v8_reader *v8_reader_open(const struct memory_source *source,
         return NULL;
     }
     struct v8_reader *reader = g_new(struct v8_reader, 1);
-    *reader = (struct v8_reader){heap, *isolate};
-    reader->codes = code_map_open(&reader->heap, isolate->code_start, isolate->code_size,
-                                  isolate->builtins_start, isolate->builtins_size);
+    *reader = (struct v8_reader){heap};
+    reader->codes = code_map_open(&reader->heap, isolate);
     reader->places = places_open(&reader->heap);
     reader->regexp = js_frame_new("RegExp", LANGUAGE_JS);
     reader->wasm = js_frame_new("WebAssembly", LANGUAGE_WASM);
@@ -294,10 +292,9 @@ static bool walk_from_guess(struct walk *walk) {
 
 static bool walk_sample(struct walk *walk) {
     const struct stack_sample *sample = walk->sample;
-    const struct ring_isolate *isolate = &walk->reader->isolate;
     const uint64_t pc = sample->registers[NATIVE_PC], fp = sample->registers[NATIVE_FP];
     const bool generated = code_map_covers(walk->reader->codes, pc);
-    const bool in_v8_code = generated || pc - isolate->builtins_start < isolate->builtins_size;
+    const bool in_v8_code = generated || code_map_is_builtin(walk->reader->codes, pc);
     // An exception leaves these behind for a moment, pointing at frames that are gone.
     const uint64_t exit_fp = sample->exit_fp > walk->sp ? sample->exit_fp : 0;
     const uint64_t c_call_fp = sample->c_call_fp > walk->sp ? sample->c_call_fp : 0;
