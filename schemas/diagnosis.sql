@@ -41,7 +41,7 @@ CREATE TABLE samples (
     id INTEGER PRIMARY KEY,
     loop INTEGER NOT NULL REFERENCES loops,
     time_ns INTEGER NOT NULL,
-    weight_ns INTEGER NOT NULL,  -- The time that it stands for.
+    weight_ns INTEGER NOT NULL,  -- The time that it stands for, which ends at time_ns.
     phase TEXT NOT NULL,
     queue TEXT,
     cause TEXT,

@@ -109,22 +109,25 @@ void casebook_add(struct casebook *book, const struct capture *capture) {
         g_array_append_val(book->profile, sample);
 }
 
-// Each sample stands for the time nearer to it than to another. The first and the last may be far
-// from the stall's ends, as when the collector started late, and then count for no more than most.
-static void weigh(struct sample *samples, size_t count, const struct stall_question *question,
-                  uint64_t threshold_ns) {
-    uint64_t total_ns = 0;
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t time_ns = samples[i].time_ns;
-        const uint64_t before_ns = i ? (time_ns - samples[i - 1].time_ns) / 2
-                                     : MIN(time_ns - question->start_ns, threshold_ns);
-        const uint64_t after_ns = i + 1 < count ? (samples[i + 1].time_ns - time_ns) / 2
-                                                : MIN(question->end_ns - time_ns, threshold_ns);
-        total_ns += samples[i].weight_ns = before_ns + after_ns + 1;
+// The stall's samples, for g_free. Each stands for the time since the one before. The first and the
+// last may be far from the stall's ends, as when the collector started late; that time is unknown.
+static struct sample *weigh_samples(const struct casebook *book,
+                                    const struct stall_question *question, size_t *count) {
+    const uint64_t reach_ns = store_threshold_ns(book->context->options->store);
+    const guint first = history_find(&book->samples, question->start_ns);
+    *count = MAX(history_find(&book->samples, question->end_ns), first) - first;
+    struct sample *samples = g_new(struct sample, *count);
+    for (size_t i = 0; i < *count; i++) {
+        struct sample *sample = &samples[i];
+        *sample = g_array_index(book->samples.records, struct sample, first + i);
+        const uint64_t from_ns =
+            i ? samples[i - 1].time_ns
+              : sample->time_ns - MIN(sample->time_ns - question->start_ns, reach_ns);
+        if (i + 1 == *count)
+            sample->time_ns += MIN(question->end_ns - sample->time_ns, reach_ns);
+        sample->weight_ns = sample->time_ns - from_ns;
     }
-    const double scale = (double)(question->end_ns - question->start_ns) / (double)total_ns;
-    for (size_t i = 0; i < count; i++)
-        samples[i].weight_ns = (uint64_t)((double)samples[i].weight_ns * scale);
+    return samples;
 }
 
 static void add_sentence(GString *note, const char *sentence) {
@@ -155,19 +158,23 @@ static struct diagnosis diagnose(const struct casebook *book, const struct inqui
     const uint64_t duration_ns = inquiry->question.end_ns - inquiry->question.start_ns;
     struct diagnosis diagnosis = {.stall = inquiry->question.stall, .split = inquiry->split};
     struct tally calls = {0}, requests = {0};
-    uint64_t seen_ns = 0;
-    for (const struct sample *sample = samples; sample < samples + count; sample++) {
+    uint64_t sampled_ns = 0, seen_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct sample *sample = &samples[i];
+        sampled_ns += sample->weight_ns;
         tally_add(&calls, sample->wait_call, sample->weight_ns);
         tally_add(&requests, sample->request, sample->weight_ns);
         seen_ns += sample->stack ? sample->weight_ns : 0;
         diagnosis.samples += sample->stack != NULL;
     }
     diagnosis.wait_call = tally_finish(&calls, 0);
-    diagnosis.request = tally_finish(&requests, duration_ns / 2);
+    diagnosis.request = tally_finish(&requests, sampled_ns / 2);
     // The lesser part of a stall says nothing about the rest.
-    if (seen_ns >= duration_ns / 2) {
+    if (seen_ns && seen_ns >= sampled_ns / 2) {
+        // Before a start-up is sampled, it is the runtime that starts.
+        const uint64_t whole_ns = samples[0].phase == PHASE_STARTUP ? duration_ns : sampled_ns;
         diagnosis.culprit = find_culprit(samples, count);
-        diagnosis.culprit.share *= (double)seen_ns / (double)MAX(duration_ns, 1);
+        diagnosis.culprit.share *= (double)seen_ns / (double)whole_ns;
     }
     diagnosis.note = write_note(book->resolver.table, &diagnosis, inquiry->obstacle);
     return diagnosis;
@@ -194,11 +201,8 @@ static void add_source(const struct casebook *book, struct store_job *job,
 void casebook_answer(struct casebook *book, const struct inquiry *inquiry) {
     const struct sampler_options *options = book->context->options;
     const struct stall_question *question = &inquiry->question;
-    const guint first = history_find(&book->samples, question->start_ns);
-    const guint count = MAX(history_find(&book->samples, question->end_ns), first) - first;
-    struct sample *samples =
-        count ? &g_array_index(book->samples.records, struct sample, first) : &book->latest;
-    weigh(samples, count, question, store_threshold_ns(options->store));
+    size_t count;
+    g_autofree struct sample *samples = weigh_samples(book, question, &count);
     const struct diagnosis diagnosis = diagnose(book, inquiry, samples, count);
 
     const bool first_answer = book->answered_stall != question->stall;

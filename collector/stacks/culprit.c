@@ -110,6 +110,12 @@ struct visit {
     const struct frame *callee;
 };
 
+// Some of Node's functions are wrappers, and what those call says more.
+static bool is_telling(const char *name) {
+    return name && *name != '(' && !g_str_has_suffix(name, "Wrapper") &&
+           !g_str_has_prefix(name, "wrapped");
+}
+
 static struct visit find_visit(const struct stack *stack, const struct node *leaf,
                                const struct node *node) {
     while (leaf && leaf != node)
@@ -118,7 +124,7 @@ static struct visit find_visit(const struct stack *stack, const struct node *lea
     for (; visit.call; visit.call = visit.call->caller) {
         if (same_function(visit.call->frame, node->function))
             break;
-        if (visit.call->frame->function)
+        if (!visit.callee || is_users(visit.call->frame) || is_telling(visit.call->frame->function))
             visit.callee = visit.call->frame;
     }
     return visit;

@@ -26,7 +26,7 @@ struct watch {
     struct casebook *book;
     struct ring_view view;
     uint64_t due_ns, heartbeat_ns, looked_ns;
-    uint64_t samples_read, captured_ns;
+    uint64_t samples_read, running_at_capture_ns;
     uint64_t still_turns; // The thread's count of turns, if the last capture found it asleep.
     uint64_t computing_since_ns;
     bool found, prompted;
@@ -150,6 +150,7 @@ static bool is_long(const struct watch *watch, uint64_t busy_since_ns, uint64_t 
 
 static void submit(struct watch *watch, struct capture *capture, bool sound) {
     watch->still_turns = 0;
+    watch->running_at_capture_ns = watch->schedule.latest.times.running_ns;
     if (!sound) {
         capture_clear(capture);
         return;
@@ -161,7 +162,6 @@ static void submit(struct watch *watch, struct capture *capture, bool sound) {
     }
     const bool still = capture->kind != CAPTURE_BLIND && capture->sample.cause != CAUSE_CPU &&
                        capture->sample.cause != CAUSE_GC;
-    watch->captured_ns = capture->sample.time_ns;
     if (analyst_add(watch->context->analyst, watch->book, capture) && still)
         watch->still_turns = watch->schedule.latest.times.turns;
 }
@@ -235,11 +235,12 @@ static void prompt_if_stuck(struct watch *watch, uint64_t now_ns) {
         tgkill(watch->task.pid, watch->task.tid, SIGURG);
 }
 
-// The timer is silent while the thread is in the kernel or waits for a processor.
+// The timer is silent while the thread computes in the kernel.
 static void sample_running_thread(struct watch *watch, uint64_t now_ns, uint64_t period_ns) {
-    enum { SILENT_PERIODS = 3 };
+    enum { SILENT_PERIODS = 5 };
     const bool timed = timer_runs(watch);
-    if (timed && now_ns - watch->captured_ns < SILENT_PERIODS * period_ns)
+    const uint64_t running_ns = watch->schedule.latest.times.running_ns;
+    if (timed && running_ns - watch->running_at_capture_ns < SILENT_PERIODS * period_ns)
         return;
     struct capture capture = capture_now(watch, now_ns, CAUSE_CPU);
     capture.sample.weight_ns = timed ? 0 : period_ns;
@@ -269,6 +270,8 @@ static struct task_status observe(struct watch *watch, uint64_t now_ns, bool clo
     seen.state = status.state;
     if (timed)
         schedule_add(&watch->schedule, &seen);
+    if (!closely)
+        watch->running_at_capture_ns = seen.times.running_ns;
     return status;
 }
 
