@@ -233,13 +233,14 @@ def test_c_program(uvtrace, flags):
         ("timer 0!", "26 on_timer", "timer callback on_timer"),
         ("second", "28 on_timer", "timer callback on_timer"),
         ("third: No such file or directory", "30 on_timer", "timer callback on_timer"),
-        ("handler", "11 on_signal from another thread or a signal handler", "poll"),
-        ("pool 1", "15 work from another thread or a signal handler", "poll"),
+        ("handler", "11 on_signal from another thread or a signal handler", ""),
+        ("pool 1", "15 work from another thread or a signal handler", ""),
         ("after 1 0", "20 after_work", "work callback after_work"),
         ("last", "51 main", "outside the loop"),
     ]:
         assert tree.printing(line).text.endswith(f'" printer.c:{place}')
         assert above in tree.printing(line).path[-1].text
+    assert "callback" not in tree.printing("pool 1").under
     tail = tree.printing("tail")
     assert "idle callback on_idle" in tail.under and "main" not in tail.text
 

@@ -60,6 +60,7 @@ static void node_bootstrapped(struct thread *thread, v8_local context, v8_local 
 static const struct extension explain_extension = {
     .install = install,
     .thread_started = thread_started,
+    .sleeping = flush,
     .thread_ending = flush,
     .node_bootstrapped = node_bootstrapped,
 };

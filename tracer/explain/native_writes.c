@@ -93,7 +93,7 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *data
 
 static void emit_write(struct thread *thread, const struct callers *callers, const char *module,
                        const struct written *written) {
-    if (callers->count)
+    if (module && callers->count)
         note_emit(thread, NOTE_CALLERS, callers->offsets, callers->count, module, strlen(module));
     note_write(thread, written);
 }

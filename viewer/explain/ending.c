@@ -90,7 +90,8 @@ static const char *cause_of(const struct story *story, bool killed) {
     case END_NOTHING_LEFT:
         return "no referenced handle or request is left";
     case END_RETURNED_ALIVE:
-        return "uv_run returned with work left, for uv_stop or its mode";
+        return story_is_node(story) ? "it was stopped with work left"
+                                    : "uv_run returned with work left, for uv_stop or its mode";
     case END_EXIT_CALLED:
         return "process.exit does not wait for the loop";
     case END_UNCAUGHT:

@@ -119,7 +119,9 @@ static void explain_timing(struct reason *reason, const struct step *step, int64
     const struct timing *timing = step->timing ? step->timing : &none;
     if (timing->race.outcome != RACE_NONE)
         explain_race(reason, &timing->race);
-    if (late_ns >= 0) {
+    if (late_ns == 0)
+        say(reason, "ran on time");
+    if (late_ns > 0) {
         say(reason, "ran %s late", format_duration((uint64_t)late_ns).text);
         explain_blocker(reason, &timing->blocker);
     }

@@ -71,7 +71,7 @@ static void unlink_child(struct tree *tree, struct step *parent, struct step *ch
 
 // Puts a count in the child's place, joined with any count on either side.
 static void omit(struct tree *tree, struct step *parent, struct step *child) {
-    struct step *sum = step_at(child->link.prev), *next = step_at(child->link.next);
+    struct step *sum = step_at(child->link.prev);
     if (!sum || sum->type != STEP_OMITTED) {
         sum = step_new(STEP_OMITTED, WEIGHT_CONTEXT);
         sum->disposable = true;
@@ -79,8 +79,8 @@ static void omit(struct tree *tree, struct step *parent, struct step *child) {
         parent->rows++;
         tree->rows++;
     }
-    for (; child; child = next) {
-        next = step_at(child->link.next);
+    for (struct step *next; child; child = next) {
+        next = step_next(child);
         unlink_child(tree, parent, child);
         absorb(tree, sum, child);
         // Repeats mean nothing without the step that they repeat.
