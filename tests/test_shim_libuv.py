@@ -22,7 +22,7 @@ def link(request, uvtrace):
 
 
 def sql(uvtrace, trace, query):
-    return json.loads(uvtrace("sql", trace, "--format", "json", query).stdout)
+    return json.loads(uvtrace("sql", trace, "--json", query).stdout)
 
 
 def callbacks_in_order(uvtrace, trace):
@@ -57,7 +57,7 @@ def test_each_callback_has_its_phase_and_iteration(uvtrace, link, mode, inferred
     assert ("phases" in str(loop["degraded"])) == inferred
     if not inferred:
         writes = [span["iteration"] for span in seen if span["function"] == "on_write"]
-        assert [writes.count(number) for number in (1, 2, 3)] == [9, 9, 2]
+        assert [writes.count(writes[0] + later) for later in range(3)] == [9, 9, 2]
 
 
 def test_every_kind_of_callback_and_job(uvtrace, link, monkeypatch):

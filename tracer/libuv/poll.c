@@ -99,7 +99,7 @@ EMIT_INLINE bool is_between_callbacks(const struct thread *thread) {
 static uintptr_t poll_hook(struct uv_loop *loop, intptr_t timeout, intptr_t third, intptr_t fourth,
                            intptr_t fifth, const struct library *library) {
     struct thread *thread = this_thread;
-    if (UNLIKELY(!thread->ring) && thread_was_forked())
+    if (UNLIKELY(!thread->run.loop) && (thread->ring || thread_was_forked()))
         run_adopt(loop, library);
     const struct ring_header *ring = thread->ring;
     struct run *run = &thread->run;

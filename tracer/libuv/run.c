@@ -155,9 +155,10 @@ int run_hook(struct uv_loop *loop, int mode, intptr_t third, intptr_t fourth, in
 }
 
 void run_adopt(struct uv_loop *loop, const struct library *library) {
-    struct thread *thread = start_thread(library, NULL);
+    struct thread *thread = this_thread->ring ? this_thread : start_thread(library, NULL);
+    const void *unknown_frame = (const void *)UINTPTR_MAX;
     if (thread)
-        enter(thread, loop, RUN_DEFAULT, library, __builtin_frame_address(0));
+        enter(thread, loop, RUN_DEFAULT, library, unknown_frame);
 }
 
 void run_end_thread(struct thread *thread) {
