@@ -218,6 +218,23 @@ def test_a_session_that_starts_late(lttng, load, node):
     assert (trace.stalls()[0]["phase"], trace.stalls()[0]["callback_kind"]) == ("poll", "read")
 
 
+def test_a_loop_that_was_stuck_before_the_session_began(lttng, load, node):
+    script = "setTimeout(() => { fs.writeSync(1, 'stuck\\n'); fs.readFileSync('gate') })"
+    os.mkfifo("gate")
+    with running(*lttng.traced, node, "-e", script, stdout=subprocess.PIPE) as stuck:
+        stuck.stdout.readline()
+        with lttng.session():
+            run(*lttng.traced, node, "-e", "setTimeout(() => {}, 100)")
+            Path("gate").write_text("")
+            stuck.communicate()
+    trace = load()
+    stall = trace.stalls()[0]
+    [other] = [loop for loop in trace.json()["loops"] if loop["pid"] != stuck.pid]
+    assert (stall["phase"], stall["pid"]) == ("timers", stuck.pid)
+    assert 0 <= stall["start_ns"] < other["start_ns"]
+    assert stall["start_ns"] + stall["duration_ns"] > other["end_ns"]
+
+
 def test_discarded_events_are_counted(lttng, load, node):
     """The consumer daemon is stopped for a while, so that the buffers fill."""
     with lttng.session(channel=["--subbuf-size=64k", "--num-subbuf=4"]):

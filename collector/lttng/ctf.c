@@ -2,7 +2,10 @@
 
 #include "collector/lttng/ctf_reader.h"
 #include "collector/lttng/ctf_thread.h"
+#include "common/interruption.h"
 #include "common/units.h"
+
+enum { FEW_EVENTS = 50000 };
 
 struct ctf_import {
     const struct import_options *options;
@@ -10,8 +13,10 @@ struct ctf_import {
     struct tracepoint_decoder *decoder;
     struct tracepoint tracepoint;
     struct symbols *symbols;
-    struct store *store; // From the first state on.
-    uint64_t wall_minus_monotonic_ns;
+    struct store *store;              // From the first state on.
+    uint64_t wall_minus_monotonic_ns; // Of the first machine, whose clock the trace is on.
+    uint64_t origin_ticks;
+    bool must_repeat;
 
     GHashTable *threads; // By their `thread` field.
     GHashTable *exits;   // When each process's main thread ended, by the process's key.
@@ -20,11 +25,13 @@ struct ctf_import {
     uint64_t missing_events;                      // As our threads' sequences tell.
 };
 
-static int open_store(struct ctf_import *import, const struct loop_state *state,
-                      struct error *err) {
-    const uint64_t origin_ticks = state->busy_since_ticks ? state->busy_since_ticks : state->ticks;
-    const uint64_t origin_ns = origin_ticks << TICK_SHIFT;
-    import->wall_minus_monotonic_ns = import->tracepoint.wall_minus_monotonic_ns;
+static uint64_t earliest_ticks(const struct loop_state *state) {
+    const uint64_t ticks = state->iteration ? state->iteration_start_ticks : state->ticks;
+    return state->busy_since_ticks ? MIN(ticks, state->busy_since_ticks) : ticks;
+}
+
+static int open_store(struct ctf_import *import, struct error *err) {
+    const uint64_t origin_ns = import->origin_ticks << TICK_SHIFT;
     const struct store_options options = {import->options->output,
                                           "lttng",
                                           origin_ns,
@@ -33,6 +40,18 @@ static int open_store(struct ctf_import *import, const struct loop_state *state,
                                           import->options->max_bytes};
     import->store = store_open(&options, err);
     return import->store ? 0 : -1;
+}
+
+// A thread may tell of a time before the trace's start: it was starting up, or stuck, while others
+// sent events. The import must then be done again, at once if little has been read.
+static int cover_time(struct ctf_import *import, int64_t ticks, struct error *err) {
+    if ((uint64_t)MAX(ticks, 0) < import->origin_ticks) {
+        import->origin_ticks = (uint64_t)MAX(ticks, 0);
+        import->must_repeat = import->store != NULL;
+    }
+    if (import->must_repeat && import->our_events < FEW_EVENTS)
+        return error_set(err, "its start has moved");
+    return import->store ? 0 : open_store(import, err);
 }
 
 static uint64_t unexplained_discards(const struct ctf_import *import) {
@@ -54,12 +73,15 @@ static int begin_thread(struct ctf_import *import, struct error *err) {
     if (!tracepoint_state(first, &state) ||
         (import->recording && tracepoint_number(first, "tag") != import->recording->tag))
         return 0;
-    if (!import->store && open_store(import, &state, err) < 0)
+    if (!import->store)
+        import->wall_minus_monotonic_ns = first->wall_minus_monotonic_ns;
+    const int64_t shift_ticks =
+        (int64_t)(first->wall_minus_monotonic_ns - import->wall_minus_monotonic_ns) /
+        (1 << TICK_SHIFT);
+    if (cover_time(import, (int64_t)earliest_ticks(&state) + shift_ticks, err) < 0)
         return -1;
-    const int64_t shift_ns =
-        (int64_t)(first->wall_minus_monotonic_ns - import->wall_minus_monotonic_ns);
-    struct ctf_thread *thread = ctf_thread_open(import->store, import->symbols, first,
-                                                (uint64_t)(shift_ns / (1 << TICK_SHIFT)));
+    struct ctf_thread *thread =
+        ctf_thread_open(import->store, import->symbols, first, (uint64_t)shift_ticks);
     g_hash_table_insert(import->threads, GUINT_TO_POINTER(first->thread), thread);
     count_early_loss(import, thread);
     ctf_thread_add(thread, first);
@@ -160,29 +182,34 @@ static int explain_absence(const struct ctf_import *import, int trace_count, str
                           "session, and run the program with " LTTNG_SWITCH_VARIABLE "=1.");
 }
 
+static int import_once(struct ctf_import *import, const char *folder, struct error *err) {
+    g_autoptr(GHashTable) threads = import->threads = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) exits = import->exits = g_hash_table_new(NULL, NULL);
+    import->decoder = tracepoint_decoder_open();
+    const int trace_count = read_ctf(folder, take_message, import, import->options->progress, err);
+    tracepoint_decoder_close(import->decoder);
+    close_threads(import);
+    if (trace_count < 0 || import->must_repeat) {
+        store_abandon(import->store);
+        return -1;
+    }
+    if (!import->store)
+        return import->recording ? 0 : explain_absence(import, trace_count, err);
+    note_discards(import);
+    return store_close(import->store, err) < 0 ? -1 : 1;
+}
+
 int import_ctf_recording(const char *folder, const struct ctf_recording *recording,
                          const struct import_options *options, struct error *err) {
-    struct ctf_import import = {options,
-                                recording,
-                                tracepoint_decoder_open(),
-                                .symbols = symbols_open(),
-                                .threads = g_hash_table_new(NULL, NULL),
-                                .exits = g_hash_table_new(NULL, NULL)};
-    const int trace_count = read_ctf(folder, take_message, &import, options->progress, err);
-    close_threads(&import);
-    int rc = -1;
-    if (trace_count < 0) {
-        store_abandon(import.store);
-    } else if (import.store) {
-        note_discards(&import);
-        rc = store_close(import.store, err) < 0 ? -1 : 1;
-    } else {
-        rc = recording ? 0 : explain_absence(&import, trace_count, err);
-    }
-    g_hash_table_unref(import.threads);
-    g_hash_table_unref(import.exits);
-    symbols_close(import.symbols);
-    tracepoint_decoder_close(import.decoder);
+    struct symbols *symbols = symbols_open();
+    struct ctf_import import = {.origin_ticks = UINT64_MAX};
+    int rc;
+    do {
+        import = (struct ctf_import){options, recording, .symbols = symbols,
+                                     .origin_ticks = import.origin_ticks};
+        rc = import_once(&import, folder, err);
+    } while (import.must_repeat && check_interruption(err) == 0);
+    symbols_close(symbols);
     return rc;
 }
 

@@ -61,6 +61,7 @@ exports.withPage = async function withPage(folders, use) {
   const server = await serve(folders);
   const profile = fs.mkdtempSync(path.join(os.tmpdir(), 'uvtrace-chromium-'));
   const browser = spawn('chromium', [...FLAGS, `--user-data-dir=${profile}`, 'about:blank'], {
+    detached: true,
     stdio: ['ignore', 'ignore', 'ignore', 'pipe', 'pipe'],
   });
   try {
@@ -70,7 +71,7 @@ exports.withPage = async function withPage(folders, use) {
     const ask = (method, params) => send(method, params, sessionId);
     await use({ messages, ask, origin: `http://127.0.0.1:${server.address().port}` });
   } finally {
-    browser.kill();
+    process.kill(-browser.pid, 'SIGKILL'); // Its children too, which write to the profile.
     await once(browser, 'close');
     server.close();
     fs.rmSync(profile, { recursive: true, force: true, maxRetries: 10 });
