@@ -69,7 +69,8 @@ enum place_operand {
 enum write_operand { WRITE_DESCRIPTOR, WRITE_PLACE, WRITE_ROUTE, WRITE_OMITTED_BYTES };
 
 enum task_operand {
-    TASK_ID, // The steps that the runtime takes for one request share the id of the first.
+    TASK_ID,     // The steps that the runtime takes for one request share the id of the first.
+    TASK_SERIAL, // This one's alone.
     TASK_KIND,
     TASK_ORIGIN,
     TASK_PLACE,      // Where the program asked for it.

@@ -118,6 +118,14 @@ def test_source_maps_give_the_authors_lines(uvtrace, node):
     assert "app.ts:5" in row.text and "from app.ts:4" in row.under
 
 
+def test_a_package_acts_for_the_line_that_called_it(uvtrace, node):
+    Path("node_modules").mkdir()
+    script("module.exports = (f) => setImmediate(f, console.log('hi'));", "node_modules/lib.js")
+    tree = explain(uvtrace, node, script("const lib = require('lib');\nlib(() => {});"))
+    assert tree.printing("hi").text == 'prints "hi" script.js:2 top level'
+    assert tree.one("^setImmediate").text == "setImmediate queues A script.js:2"
+
+
 def test_says_why_poll_waited(uvtrace, each_node):
     tree = explain(uvtrace, each_node, script("setTimeout(() => {}, 1500);"))
     assert tree.all(r"waits .* A is due in")
@@ -173,9 +181,9 @@ def test_ctrl_c_tells_what_keeps_the_loop_alive(uvtrace, each_node, spawn):
     holders = [re.sub(r" descriptor \d+", "", row.text) for row in tree.rows if end in row.path]
     assert holders == [
         "kept alive by 1 tcp handle",
-        "server server.js:3",
+        "server server.js:4",
         "kept alive by 1 timer handle",
-        "setInterval server.js:5",
+        "setInterval server.js:6",
     ]
 
 

@@ -21,6 +21,7 @@
     ReflectSet,
     SafeMap,
     StringPrototypeEndsWith: endsWith,
+    StringPrototypeIncludes: includes,
     StringPrototypeStartsWith: startsWith,
     TypedArrayPrototypeSet,
     TypedArrayPrototypeSubarray,
@@ -137,7 +138,16 @@
     return id ?? 0;
   }
 
-  // The program's innermost frame, or 0; `module` is the part of Node that this frame called, and
+  // The line that called a logger says more than the logger's own.
+  function applicationFrame(frames, innermost) {
+    for (let at = innermost; at < frames.length && !frames[at].isAsync(); at++) {
+      const file = frames[at].getFileName();
+      if (isPrograms(file) && !includes(file, '/node_modules/')) return at;
+    }
+    return innermost;
+  }
+
+  // The program's place, or 0; `module` is the part of Node that the program called, and
   // `within` tells whether the call has come through a given part.
   function findCaller() {
     const frames = captureFrames();
@@ -148,7 +158,7 @@
     for (let at = 0; at < frames.length && !frames[at].isAsync(); at++) {
       const file = frames[at].getFileName();
       if (isPrograms(file)) {
-        place = placeOf(frames, at, api);
+        place = placeOf(frames, applicationFrame(frames, at), api);
         break;
       }
       if (file === schema.SCRIPT_NAME) continue;

@@ -53,7 +53,15 @@
   };
 
   function newTask(kind, type, { place, module }) {
-    const task = { id: ++lastId, kind, type, place, origin: ORIGIN.ON_BEHALF, name: '' };
+    const task = {
+      id: ++lastId,
+      serial: lastId,
+      kind,
+      type,
+      place,
+      origin: ORIGIN.ON_BEHALF,
+      name: '',
+    };
     task.woken = task.wakePlace = task.delayMs = task.dueMs = 0;
     task.holds = task.isStep = task.queued = false;
     const parent = running?.task;
@@ -82,8 +90,8 @@
   }
 
   function tell(topic, task) {
-    const { id, kind, origin, place, woken, wakePlace, delayMs, dueMs } = task;
-    const operands = [id, kind, origin, place, woken, wakePlace, delayMs, dueMs];
+    const { id, serial, kind, origin, place, woken, wakePlace, delayMs, dueMs } = task;
+    const operands = [id, serial, kind, origin, place, woken, wakePlace, delayMs, dueMs];
     note(topic, operands, `${task.type}\0${task.name}`);
   }
 

@@ -29,14 +29,15 @@ static const char *handle_of(const struct task *task) {
     return task->delay_ms ? "timer" : "";
 }
 
-static gint by_id(gconstpointer a, gconstpointer b) {
-    const uint64_t first = ((const struct task *)a)->id, second = ((const struct task *)b)->id;
+static gint by_age(gconstpointer a, gconstpointer b) {
+    const uint64_t first = ((const struct task *)a)->serial,
+                   second = ((const struct task *)b)->serial;
     return (first > second) - (first < second);
 }
 
 // One step for each place in the program that made such a handle.
 static void add_holders(const struct story *story, struct step *parent, const char *handle) {
-    g_autoptr(GList) holders = g_list_sort(g_hash_table_get_values(story->holders), by_id);
+    g_autoptr(GList) holders = g_list_sort(g_hash_table_get_values(story->holders), by_age);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (const GList *each = holders; each; each = each->next) {
         const struct task *task = each->data;

@@ -16,15 +16,14 @@ static void collect_run_tasks(const struct step *step, GHashTable *ids) {
 }
 
 // Many of Node's resources never call back, such as that of a synchronous hash.
-static void drop_idle_requests(const struct story *story, struct step *parent, GHashTable *run) {
+static void drop_idle_requests(struct step *parent, GHashTable *run) {
     for (GList *link = parent->children.head, *next; link; link = next) {
         struct step *step = link->data;
         const bool repeated = link->next && step_at(link->next)->type == STEP_REPEATS;
         next = link->next;
-        drop_idle_requests(story, step, run);
+        drop_idle_requests(step, run);
         if (step->type == STEP_QUEUES && step->task.kind == TASK_IO && !repeated &&
-            !g_hash_table_contains(run, GSIZE_TO_POINTER(step->task.id)) &&
-            !g_hash_table_contains(story->holders, &step->task.id)) {
+            !g_hash_table_contains(run, GSIZE_TO_POINTER(step->task.id))) {
             g_queue_unlink(&parent->children, link);
             step_free(step);
         }
@@ -93,7 +92,10 @@ static void print_story(struct story *story, const struct explain_options *optio
     if (!options->all && !story->tree.omitted) {
         g_autoptr(GHashTable) run = g_hash_table_new(NULL, NULL);
         collect_run_tasks(story->tree.root, run);
-        drop_idle_requests(story, story->tree.root, run);
+        g_autoptr(GList) holders = g_hash_table_get_values(story->holders);
+        for (const GList *each = holders; each; each = each->next)
+            g_hash_table_add(run, GSIZE_TO_POINTER(((const struct task *)each->data)->id));
+        drop_idle_requests(story->tree.root, run);
     }
     add_ending(story, options);
     struct narrator narrator;

@@ -41,7 +41,7 @@ struct place {
 };
 
 struct task {
-    uint64_t id, delay_ms, due_ns;
+    uint64_t id, serial, delay_ms, due_ns;
     enum task_kind kind;
     enum task_origin origin;
     bool woken;

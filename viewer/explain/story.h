@@ -25,7 +25,7 @@ struct story {
     const struct place_finder *finder;
     struct tree tree;
     enum loop_end end;
-    GHashTable *holders;    // struct task by id: the timers and handles that keep the loop alive.
+    GHashTable *holders; // struct task by serial: the timers and handles that keep the loop alive.
     GPtrArray *first_lines; // The first HEADLINE_LINES that it printed.
     struct races races;
     uint64_t unfollowed_from; // The iteration in which tasks first came too fast; or UINT64_MAX.

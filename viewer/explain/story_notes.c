@@ -68,6 +68,7 @@ static struct task read_task(struct story *story, struct note *note) {
     const uint64_t due_ns = operands[TASK_DUE_MS] * NS_PER_MS;
     struct task task = {
         .id = operands[TASK_ID],
+        .serial = operands[TASK_SERIAL],
         .delay_ms = operands[TASK_DELAY_MS],
         .due_ns = due_ns - MIN(due_ns, trace_info(story->trace)->origin_ns),
         .kind = (enum task_kind)MIN(operands[TASK_KIND], TASK_IO),
@@ -142,10 +143,10 @@ static void take_task_note(struct story *story, enum note_topic topic, struct no
         races_cancelled(&story->races, &task);
         add_action(story, STEP_CANCELS, weight_of(&task), task.wake_place, &task);
     } else if (topic == NOTE_RELEASES) {
-        g_hash_table_remove(story->holders, &task.id);
+        g_hash_table_remove(story->holders, &task.serial);
     } else if (g_hash_table_size(story->holders) < MAX_HOLDERS) {
         struct task *holder = g_memdup2(&task, sizeof task);
-        g_hash_table_replace(story->holders, &holder->id, holder);
+        g_hash_table_replace(story->holders, &holder->serial, holder);
     }
 }
 
