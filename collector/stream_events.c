@@ -101,37 +101,36 @@ static void count_loss(struct stream *stream, uint64_t event_count) {
     stream->changed = true;
 }
 
-// It takes the event by value, so that the common ones need never be in memory.
-__attribute__((noinline)) static void on_rare_event(struct stream *stream, struct event event) {
+static void on_rare_event(struct stream *stream, const struct event *event) {
     const struct loop_state *state = &stream->fold.state;
-    switch (event.kind) {
+    switch (event->kind) {
     case EVENT_JOB:
-        totals_add_job(&stream->totals, &event);
+        totals_add_job(&stream->totals, event);
         break;
     case EVENT_RUN:
-        outside_end(stream, first_operand(&event), false);
+        outside_end(stream, first_operand(event), false);
         break;
     case EVENT_RUN_END:
     case EVENT_STARTED:
         if (!state->starting && !state->busy_since_ticks)
-            outside_begin(stream, first_operand(&event));
+            outside_begin(stream, first_operand(event));
         break;
     case EVENT_END:
-        outside_end(stream, first_operand(&event), state->depth > 0);
+        outside_end(stream, first_operand(event), state->depth > 0);
         stretch_cut_short(stream);
         stream->ended = true;
         break;
     case EVENT_SWITCH:
         outside_end(stream, 0, false);
         stream->switched_out = true;
-        stream->next_slot = (uint32_t)first_operand(&event);
+        stream->next_slot = (uint32_t)first_operand(event);
         break;
     case EVENT_GAP:
         outside_end(stream, 0, true);
-        count_loss(stream, first_operand(&event));
+        count_loss(stream, first_operand(event));
         break;
     case EVENT_ALIVE:
-        store_handles(&event, stream->loop, stream_trace_ns(stream, state->ticks), stream->job);
+        store_handles(event, stream->loop, stream_trace_ns(stream, state->ticks), stream->job);
         stream_limit_job(stream);
         break;
     default:
@@ -256,24 +255,51 @@ static const uint32_t *whole_events(const uint32_t *at, size_t count) {
     return at + count;
 }
 
+// A word with no prefix. With `kind` a constant, all that other kinds need is compiled away.
+FOLD_INLINE void fold_plain_word(struct stream *stream, uint32_t word, enum event_kind kind) {
+    const struct event event = {.kind = kind,
+                                .argument = word >> ARGUMENT_SHIFT & ARGUMENT_MAX,
+                                .leaves = word & WORD_LEAVES};
+    if (word & DELTA_MAX)
+        fold_elapse(&stream->fold, word & DELTA_MAX, &sink, stream);
+    fold_apply(&stream->fold, &event, &sink, stream);
+}
+
+__attribute__((noinline)) static const uint32_t *
+fold_any_event(struct stream *stream, const uint32_t *at, const uint32_t *end) {
+    struct fold *fold = &stream->fold;
+    struct event event;
+    uint64_t delta_ticks;
+    at = event_decode(at, end, &event, &fold->payload, &delta_ticks);
+    if (delta_ticks)
+        fold_elapse(fold, delta_ticks, &sink, stream);
+    fold_apply(fold, &event, &sink, stream);
+    on_rare_event(stream, &event);
+    if (event.kind == EVENT_END || event.kind == EVENT_GAP)
+        fold_finish(fold, &sink, stream);
+    return at;
+}
+
 // Unlike fold_words(), it stops after an END or a GAP too: what follows belongs in another chunk.
 static const uint32_t *fold_until_break(struct stream *stream, const uint32_t *at,
                                         const uint32_t *end) {
-    struct fold *fold = &stream->fold;
     while (at < end) {
-        struct event event;
-        uint64_t delta_ticks;
-        at = event_decode(at, end, &event, &fold->payload, &delta_ticks);
-        if (delta_ticks)
-            fold_elapse(fold, delta_ticks, &sink, stream);
-        fold_apply(fold, &event, &sink, stream);
-        if (!RARE(event.kind >= EVENT_RUN))
-            continue;
-        on_rare_event(stream, event);
-        if (event.kind == EVENT_END || event.kind == EVENT_GAP)
-            fold_finish(fold, &sink, stream);
-        if (!fold->synced || stream->switched_out)
-            break;
+        const uint32_t kind = *at >> KIND_SHIFT;
+        if (kind == EVENT_CALLBACK) {
+            fold_plain_word(stream, *at++, EVENT_CALLBACK);
+        } else if (kind == EVENT_LEAVE) {
+            fold_plain_word(stream, *at++, EVENT_LEAVE);
+        } else if (kind == EVENT_WAIT) {
+            fold_plain_word(stream, *at++, EVENT_WAIT);
+        } else if (kind == EVENT_ITERATION) {
+            fold_plain_word(stream, *at++, EVENT_ITERATION);
+        } else if (kind == EVENT_DRAIN) {
+            fold_plain_word(stream, *at++, EVENT_DRAIN);
+        } else {
+            at = fold_any_event(stream, at, end);
+            if (!stream->fold.synced || stream->switched_out)
+                break;
+        }
     }
     return at;
 }
