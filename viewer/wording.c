@@ -224,7 +224,7 @@ char *stall_cause_text(const struct stall *stall) {
     const bool much_gc = stall->gc_pauses && stall->gc_ns >= stall->duration_ns / 10;
     if (stall->cause == STALL_CAUSE_UNKNOWN && !much_gc)
         return stall->native_call ? g_strconcat("in ", stall->native_call, NULL) : NULL;
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(stall->cause == STALL_CAUSE_UNKNOWN ? "including " : "");
     append_main_cause(text, stall);
     append_split(text, stall);
     return g_string_free(text, FALSE);
