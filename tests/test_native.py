@@ -1,4 +1,4 @@
-"""Culprits in C and C++: names, lines, inlining, separate debug files, and addons under JavaScript."""
+"""Culprits in C and C++: names, lines, inlining, separate debug files, and addons."""
 
 import os
 import shutil

@@ -68,9 +68,11 @@ def test_a_loader_that_compiles_in_memory(uvtrace, node, source):
     Path("loader.js").write_text(
         f"""const ts = require({json.dumps(str(NODE_MODULES / "typescript"))});
             require.extensions['.ts'] = (module, fileName) => {{
-              const compilerOptions = {{ inlineSourceMap: true, target: 'es2022', module: 'commonjs' }};
+              const compilerOptions = {{
+                inlineSourceMap: true, target: 'es2022', module: 'commonjs' }};
               const text = require('fs').readFileSync(fileName, 'utf8');
-              module._compile(ts.transpileModule(text, {{ fileName, compilerOptions }}).outputText, fileName);
+              const {{ outputText }} = ts.transpileModule(text, {{ fileName, compilerOptions }});
+              module._compile(outputText, fileName);
             }};
             require(process.argv[2]);"""
     )
