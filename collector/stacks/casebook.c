@@ -111,20 +111,20 @@ void casebook_add(struct casebook *book, const struct capture *capture) {
 
 // The stall's samples, for g_free. Each stands for the time since the one before. The first and the
 // last may be far from the stall's ends, as when the collector started late; that time is unknown.
-static struct sample *weigh_samples(const struct casebook *book,
-                                    const struct stall_question *question, size_t *count) {
+static struct sample *weigh_samples(const struct casebook *book, const struct inquiry *inquiry,
+                                    size_t *count) {
+    const uint64_t start_ns = inquiry->question.start_ns, end_ns = inquiry->end_ns;
     const uint64_t reach_ns = store_threshold_ns(book->context->options->store);
-    const guint first = history_find(&book->samples, question->start_ns);
-    *count = MAX(history_find(&book->samples, question->end_ns), first) - first;
+    const guint first = history_find(&book->samples, start_ns);
+    *count = MAX(history_find(&book->samples, end_ns), first) - first;
     struct sample *samples = g_new(struct sample, *count);
     for (size_t i = 0; i < *count; i++) {
         struct sample *sample = &samples[i];
         *sample = g_array_index(book->samples.records, struct sample, first + i);
-        const uint64_t from_ns =
-            i ? samples[i - 1].time_ns
-              : sample->time_ns - MIN(sample->time_ns - question->start_ns, reach_ns);
+        const uint64_t from_ns = i ? samples[i - 1].time_ns
+                                   : sample->time_ns - MIN(sample->time_ns - start_ns, reach_ns);
         if (i + 1 == *count)
-            sample->time_ns += MIN(question->end_ns - sample->time_ns, reach_ns);
+            sample->time_ns += MIN(end_ns - sample->time_ns, reach_ns);
         sample->weight_ns = sample->time_ns - from_ns;
     }
     return samples;
@@ -155,7 +155,7 @@ static const char *write_note(struct stack_table *table, const struct diagnosis 
 
 static struct diagnosis diagnose(const struct casebook *book, const struct inquiry *inquiry,
                                  const struct sample *samples, size_t count) {
-    const uint64_t duration_ns = inquiry->question.end_ns - inquiry->question.start_ns;
+    const uint64_t duration_ns = inquiry->end_ns - inquiry->question.start_ns;
     struct diagnosis diagnosis = {.stall = inquiry->question.stall, .split = inquiry->split};
     struct tally calls = {0}, requests = {0};
     uint64_t sampled_ns = 0, seen_ns = 0;
@@ -202,7 +202,7 @@ void casebook_answer(struct casebook *book, const struct inquiry *inquiry) {
     const struct sampler_options *options = book->context->options;
     const struct stall_question *question = &inquiry->question;
     size_t count;
-    g_autofree struct sample *samples = weigh_samples(book, question, &count);
+    g_autofree struct sample *samples = weigh_samples(book, inquiry, &count);
     const struct diagnosis diagnosis = diagnose(book, inquiry, samples, count);
 
     const bool first_answer = book->answered_stall != question->stall;

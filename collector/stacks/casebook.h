@@ -24,6 +24,7 @@ void casebook_flush_profile(struct casebook *book);
 // A question, with the part of its answer that needs no samples.
 struct inquiry {
     struct stall_question question;
+    uint64_t end_ns; // Later than the question's, if the answer was held back.
     struct cause_split split;
     const char *obstacle; // A lasting sentence on what keeps stacks from being read; or NULL.
 };

@@ -49,7 +49,9 @@ struct totals {
     double covered_ns, ns[SPENT_COUNT];
 };
 
-// Of an interval that reaches outside the stall, no more counts than fits the part inside.
+// Of an interval that reaches outside the stall, no more counts than fits the part inside. What was
+// seen there comes first. If nothing was, the collector itself found no processor, which says more
+// about the stall than the work around it does.
 static void add_interval(struct totals *totals, const struct reading *from,
                          const struct reading *to, uint64_t start_ns, uint64_t end_ns) {
     const uint64_t inside_ns = MIN(to->time_ns, end_ns) - MAX(from->time_ns, start_ns);
@@ -57,11 +59,21 @@ static void add_interval(struct totals *totals, const struct reading *from,
     for (int i = 0; i < SPENT_COUNT; i++)
         spent_ns[i] = to->ns[i] > from->ns[i] ? (double)(to->ns[i] - from->ns[i]) : 0;
     const double ready_ns = spent_ns[RUNNING] + spent_ns[RUNNABLE];
-    const bool straddles = inside_ns < to->time_ns - from->time_ns;
-    const double fit = straddles && ready_ns > (double)inside_ns ? (double)inside_ns / ready_ns : 1;
+    double room_ns = (double)inside_ns;
+    for (int i = ASLEEP; i < SPENT_COUNT; i++) {
+        spent_ns[i] = MIN(spent_ns[i], room_ns);
+        room_ns -= spent_ns[i];
+    }
+    if (from->time_ns < start_ns && to->time_ns > end_ns) {
+        spent_ns[RUNNABLE] = MIN(spent_ns[RUNNABLE], room_ns);
+        spent_ns[RUNNING] = MIN(spent_ns[RUNNING], room_ns - spent_ns[RUNNABLE]);
+    } else if (inside_ns < to->time_ns - from->time_ns && ready_ns > room_ns) {
+        spent_ns[RUNNING] *= room_ns / ready_ns;
+        spent_ns[RUNNABLE] *= room_ns / ready_ns;
+    }
     totals->covered_ns += (double)inside_ns;
     for (int i = 0; i < SPENT_COUNT; i++)
-        totals->ns[i] += i <= RUNNABLE ? spent_ns[i] * fit : MIN(spent_ns[i], (double)inside_ns);
+        totals->ns[i] += spent_ns[i];
 }
 
 static struct totals add_up(const struct schedule *schedule, uint64_t start_ns, uint64_t end_ns) {

@@ -12,7 +12,7 @@
 #define BATCH_NS (100 * NS_PER_MS)
 
 struct order {
-    enum { DO_WATCH, DO_ASK, DO_UNWATCH, DO_STOP } kind;
+    enum { DO_WATCH, DO_NUDGE, DO_ASK, DO_UNWATCH, DO_STOP } kind;
     struct watch *watch;
     struct stall_question question;
 };
@@ -35,6 +35,9 @@ static bool obey(struct sampler *sampler, const struct order *order) {
     case DO_WATCH:
         watch_begin(order->watch);
         g_ptr_array_add(sampler->watches, order->watch);
+        return true;
+    case DO_NUDGE:
+        watch_nudge(order->watch);
         return true;
     case DO_ASK:
         watch_ask(order->watch, &order->question);
@@ -81,9 +84,12 @@ static void *run(void *data) {
 }
 
 // The lock comes last: a thread that sees it may rely on the settings.
-static int announce(struct sampler *sampler, struct error *err) {
+int sampler_announce_again(struct sampler *sampler, struct error *err) {
+    if (sampler->options.features_off >> FEATURE_STACKS & 1)
+        return 0;
+    if (sampler->lock_file >= 0)
+        close(sampler->lock_file);
     const struct sampler_settings *settings = &sampler->context.settings;
-    sampler->lock_path = g_build_filename(sampler->options.rings_folder, SAMPLER_LOCK_NAME, NULL);
     unlink(sampler->lock_path);
     sampler->lock_file = open(sampler->lock_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (sampler->lock_file < 0 ||
@@ -111,6 +117,7 @@ static void start_threads(struct sampler *sampler) {
 struct sampler *sampler_open(const struct sampler_options *options, struct error *err) {
     struct sampler *sampler = g_new0(struct sampler, 1);
     sampler->options = *options;
+    sampler->lock_path = g_build_filename(options->rings_folder, SAMPLER_LOCK_NAME, NULL);
     sampler->lock_file = -1;
     sampler->context.features_off = options->features_off;
     sampler->context.settings = (struct sampler_settings){
@@ -118,7 +125,7 @@ struct sampler *sampler_open(const struct sampler_options *options, struct error
         .threshold_ns = store_threshold_ns(options->store),
         .profile = options->profile,
     };
-    if (!(options->features_off >> FEATURE_STACKS & 1) && announce(sampler, err) < 0) {
+    if (sampler_announce_again(sampler, err) < 0) {
         sampler_close(sampler);
         return NULL;
     }
@@ -161,6 +168,10 @@ void sampler_unwatch(struct sampler *sampler, struct watch *watch) {
         return;
     watch_detach(watch);
     send_order(sampler, &(struct order){DO_UNWATCH, watch});
+}
+
+void sampler_nudge(struct sampler *sampler, struct watch *watch) {
+    send_order(sampler, &(struct order){DO_NUDGE, watch});
 }
 
 void sampler_ask(struct sampler *sampler, struct watch *watch,

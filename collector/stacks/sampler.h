@@ -1,7 +1,7 @@
 // Samples the stacks of busy loops, and says what caused a stall and whose code it was.
 //
-// The sampler has threads of its own. It sees from ring->state when a loop has been busy for long,
-// and starts before the threshold, unasked. Its owner finds the stalls, and asks about them.
+// The sampler has threads of its own. Its owner says when a loop has been busy for long, which is
+// before the threshold, then finds the stalls and asks about them.
 // Call everything here from one thread. Only sampler_close() waits. Times are CLOCK_MONOTONIC.
 #pragma once
 
@@ -33,6 +33,9 @@ struct sampler *sampler_open(const struct sampler_options *options, struct error
 // Accepts NULL. Ends the watches that remain, once every question has its answer.
 void sampler_close(struct sampler *sampler);
 
+// For a rings folder that was removed and made anew.
+int sampler_announce_again(struct sampler *sampler, struct error *err);
+
 // `ring` must stay mapped, writable and in place until sampler_unwatch(). `pid` is the process as
 // our /proc names it, or 0 if it is not to be found there. `loop` is a row of `loops`: the first,
 // if the thread runs several.
@@ -41,8 +44,12 @@ struct watch *sampler_watch(struct sampler *sampler, struct ring_header *ring, p
 // Accepts NULL. Questions already asked are still answered.
 void sampler_unwatch(struct sampler *sampler, struct watch *watch);
 
+// The loop has been busy for sampling_lead_ns(). It is sampled from now until it is quiet again.
+void sampler_nudge(struct sampler *sampler, struct watch *watch);
+
 // Ask when a stall passes the threshold, about once a second while it lasts, and within a few
 // seconds of its end. Each question gets one answer, in order: mostly within a millisecond or two,
-// but later when debug information or a source map must be loaded first.
+// but later when debug information or a source map must be loaded first, and up to 400 ms later
+// for a stall that goes on and has no stack yet.
 void sampler_ask(struct sampler *sampler, struct watch *watch,
                  const struct stall_question *question);

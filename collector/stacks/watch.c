@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 #define HEARTBEAT_NS (NS_PER_S / 2)
-#define STUCK_NS (250 * NS_PER_MS)
+#define STUCK_NS (200 * NS_PER_MS)
+#define HOLD_NS (400 * NS_PER_MS)
 
 struct watch {
     struct watch_context *context;
@@ -29,6 +30,8 @@ struct watch {
     uint64_t samples_read, running_at_capture_ns;
     uint64_t still_turns; // The thread's count of turns, if the last capture found it asleep.
     uint64_t computing_since_ns;
+    uint64_t stack_ns;          // When the latest stack was taken.
+    struct stall_question held; // Awaits its first stack; `stall` is 0 for none.
     bool found, prompted;
     int memory_error;
 };
@@ -58,15 +61,6 @@ void watch_begin(struct watch *watch) {
     watch->schedule = schedule_new();
     watch->book = analyst_open_book(watch->context->analyst, watch->task.pid, watch->loop,
                                     watch->features_off);
-}
-
-void watch_end(struct watch *watch) {
-    analyst_close_book(watch->context->analyst, watch->book);
-    schedule_free(&watch->schedule);
-    stack_reader_close(&watch->reader);
-    task_close(&watch->task);
-    g_mutex_clear(&watch->ring_lock);
-    g_free(watch);
 }
 
 static bool wants(const struct watch *watch, enum feature feature) {
@@ -160,6 +154,8 @@ static void submit(struct watch *watch, struct capture *capture, bool sound) {
         if (capture->busy_since_ns == watch->view.busy_since_ns)
             capture->request = read_request(watch);
     }
+    if (capture->kind != CAPTURE_BLIND)
+        watch->stack_ns = capture->sample.time_ns;
     const bool still = capture->kind != CAPTURE_BLIND && capture->sample.cause != CAUSE_CPU &&
                        capture->sample.cause != CAUSE_GC;
     if (analyst_add(watch->context->analyst, watch->book, capture) && still)
@@ -251,7 +247,8 @@ static void sample_running_thread(struct watch *watch, uint64_t now_ns, uint64_t
         js_stack_clear(&capture.js);
         capture.kind = CAPTURE_BLIND;
     }
-    submit(watch, &capture, read || (!timed && watch->view.area));
+    submit(watch, &capture,
+           read || (watch->view.area && (!watch->view.signal || watch->view.blocks_signal)));
     if (watch->view.area && wants(watch, FEATURE_STACKS) && watch->memory_error != ESRCH)
         prompt_if_stuck(watch, now_ns);
 }
@@ -275,16 +272,16 @@ static struct task_status observe(struct watch *watch, uint64_t now_ns, bool clo
     return status;
 }
 
-// Quiet loops are all looked at in the same moment, so that the sampler wakes once for them.
+// Quiet loops are all looked at in the same moment, so that the sampler wakes once for them. Those
+// that are at work are looked at more often, to know their times before a stall begins.
 static uint64_t next_look_ns(const struct watch *watch, uint64_t now_ns, bool active) {
     const struct sampler_settings *settings = &watch->context->settings;
     const uint64_t since_ns = watch->view.busy_since_ns, lead_ns = sampling_lead_ns(settings);
     const uint64_t busy_ns = since_ns ? now_ns - since_ns : 0;
-    uint64_t step_ns =
-        settings->profile ? MIN(lead_ns, 20 * NS_PER_MS) : MIN(lead_ns, HEARTBEAT_NS);
+    uint64_t step_ns = settings->profile ? 20 * NS_PER_MS : active ? NS_PER_S / 4 : NS_PER_S;
     if (busy_ns >= lead_ns || (settings->profile && active))
         step_ns = sampling_period_ns(settings, busy_ns);
-    else if (busy_ns >= lead_ns / 4)
+    else if (busy_ns >= lead_ns / 2)
         return now_ns + MIN(lead_ns - busy_ns, step_ns);
     return now_ns - now_ns % step_ns + step_ns;
 }
@@ -313,14 +310,6 @@ static void look(struct watch *watch) {
     watch->due_ns = next_look_ns(watch, now_ns, active);
 }
 
-uint64_t watch_tick(struct watch *watch, uint64_t now_ns) {
-    if (!watch->found)
-        return UINT64_MAX;
-    if (now_ns >= watch->due_ns)
-        look(watch);
-    return watch->due_ns;
-}
-
 static const char *find_obstacle(const struct watch *watch) {
     const struct ring_view *view = &watch->view;
     if (!wants(watch, FEATURE_STACKS))
@@ -344,14 +333,62 @@ static const char *find_obstacle(const struct watch *watch) {
     return NULL;
 }
 
-void watch_ask(struct watch *watch, const struct stall_question *question) {
-    if (watch->found)
-        look(watch);
+static void pass_on(struct watch *watch, const struct stall_question *question, uint64_t end_ns) {
     const struct inquiry inquiry = {
         .question = *question,
-        .split = schedule_split(&watch->schedule, question->start_ns, question->end_ns,
-                                question->gc_ns, watch->context->settings.threshold_ns),
+        .end_ns = end_ns,
+        .split = schedule_split(&watch->schedule, question->start_ns, end_ns, question->gc_ns,
+                                watch->context->settings.threshold_ns),
         .obstacle = find_obstacle(watch),
     };
     analyst_ask(watch->context->analyst, watch->book, &inquiry);
+}
+
+static bool goes_on(const struct watch *watch, const struct stall_question *question) {
+    return !question->last && watch->view.busy_since_ns &&
+           watch->view.busy_since_ns < question->end_ns;
+}
+
+// An alert is given once, and for a hang it must name the line.
+static bool is_worth_holding(const struct watch *watch, const struct stall_question *question) {
+    return goes_on(watch, question) && watch->stack_ns < question->start_ns &&
+           watch->looked_ns < question->end_ns + HOLD_NS && !find_obstacle(watch);
+}
+
+static void release_held(struct watch *watch) {
+    const struct stall_question *held = &watch->held;
+    if (held->stall)
+        pass_on(watch, held, goes_on(watch, held) ? monotonic_ns() : held->end_ns);
+    watch->held.stall = 0;
+}
+
+uint64_t watch_tick(struct watch *watch, uint64_t now_ns) {
+    if (watch->found && now_ns >= watch->due_ns)
+        look(watch);
+    if (watch->held.stall && !is_worth_holding(watch, &watch->held))
+        release_held(watch);
+    return watch->found ? watch->due_ns : UINT64_MAX;
+}
+
+void watch_nudge(struct watch *watch) {
+    watch->due_ns = 0;
+}
+
+void watch_ask(struct watch *watch, const struct stall_question *question) {
+    if (watch->found)
+        look(watch);
+    release_held(watch);
+    watch->held = *question;
+    if (!is_worth_holding(watch, question))
+        release_held(watch);
+}
+
+void watch_end(struct watch *watch) {
+    release_held(watch);
+    analyst_close_book(watch->context->analyst, watch->book);
+    schedule_free(&watch->schedule);
+    stack_reader_close(&watch->reader);
+    task_close(&watch->task);
+    g_mutex_clear(&watch->ring_lock);
+    g_free(watch);
 }

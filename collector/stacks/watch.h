@@ -23,4 +23,5 @@ void watch_begin(struct watch *watch);
 void watch_end(struct watch *watch); // Frees it.
 // Looks at the thread if that is due, and returns when it is due next.
 uint64_t watch_tick(struct watch *watch, uint64_t now_ns);
+void watch_nudge(struct watch *watch);
 void watch_ask(struct watch *watch, const struct stall_question *question);
