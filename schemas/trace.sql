@@ -47,6 +47,7 @@ CREATE TABLE loops (
     lost_events INTEGER NOT NULL DEFAULT 0,
     jobs_in_flight INTEGER NOT NULL DEFAULT 0  -- Given to the pool, and not delivered by end_ns.
 );
+CREATE INDEX loops_by_process ON loops (process);
 
 -- How far `collect` has read each loop's ring, so that the next one can carry on from there.
 CREATE TABLE ring_cursors (
@@ -150,6 +151,7 @@ CREATE TABLE rollups (
     lost_events INTEGER NOT NULL,
     PRIMARY KEY (loop, scale_ns, start_ns)
 ) WITHOUT ROWID;
+CREATE INDEX rollups_by_age ON rollups (scale_ns, start_ns);
 
 -- Each iteration that was busy for 1 ms or more, and the busiest of each second.
 CREATE TABLE slow_iterations (
@@ -166,6 +168,7 @@ CREATE TABLE slow_iterations (
     PRIMARY KEY (loop, number)
 ) WITHOUT ROWID;
 CREATE INDEX slow_iterations_by_busy ON slow_iterations (loop, busy_ns);
+CREATE INDEX slow_iterations_by_age ON slow_iterations (start_ns);
 
 CREATE TABLE stalls (
     id INTEGER PRIMARY KEY,

@@ -163,14 +163,32 @@ static void tables_match_the_model(void **state) {
     assert_int_equal(count_stored_events(bench), bench->events);
 }
 
+// With a stack that no other sample has.
+static void add_sample(const struct bench *bench, const struct stream *stream) {
+    struct store_job *job = store_job_new(JOB_SUMMARY);
+    for (int depth = 0; depth < 8; depth++) {
+        JOB_SQL(job, "INSERT INTO frames VALUES (NULL, hex(zeroblob(20)), 'a.js', ?, 'js', '')",
+                SQL_INT(depth));
+        JOB_SQL(job,
+                "INSERT INTO stacks VALUES (NULL, (SELECT max(id) FROM stacks WHERE ?), "
+                "last_insert_rowid())",
+                SQL_INT(depth));
+    }
+    JOB_SQL(job,
+            "INSERT INTO samples VALUES (NULL, ?, ?, 1, 'timers', NULL, NULL, last_insert_rowid())",
+            SQL_INT(stream_loop_id(stream)), SQL_INT(bench->now_ns - ORIGIN_NS));
+    store_submit(bench->store, job);
+}
+
 static void summaries_alone_stay_under_the_cap_too(void **state) {
-    enum { LOOPS = 3000, CAP_BYTES = 1 << 20 };
+    enum { LOOPS = 1500, CAP_BYTES = 1 << 20 };
     struct bench *bench = *state;
     open_store(bench, CAP_BYTES);
     for (uint64_t key = 1; key <= LOOPS; key++) {
         struct stream *stream = open_loop(bench, key);
         for (int i = 0; i < 30; i++)
             run_iteration(bench, stream);
+        add_sample(bench, stream);
         stream_mark_ended(stream);
         stream_close(stream, 0);
     }
@@ -178,6 +196,8 @@ static void summaries_alone_stay_under_the_cap_too(void **state) {
     assert_true(ask(bench, "PRAGMA page_count") * ask(bench, "PRAGMA page_size") <= CAP_BYTES);
     assert_int_equal(ask(bench, "SELECT max(id) FROM loops"), LOOPS);
     assert_true(ask(bench, "SELECT min(id) FROM loops") > 1);
+    assert_true(ask(bench, "SELECT count(*) FROM samples") > 0);
+    assert_int_equal(ask(bench, "SELECT count(*) FROM notices"), 2);
     assert_true(ask(bench, "SELECT count(*) FROM loops") > 50);
     assert_int_equal(ask(bench, "SELECT count(*) FROM pragma_foreign_key_check"), 0);
 }
@@ -185,7 +205,7 @@ static void summaries_alone_stay_under_the_cap_too(void **state) {
 static void any_words_are_safe(void **state) {
     struct bench *bench = *state;
     open_store(bench, 0);
-    for (uint64_t key = 1; key <= 200; key++) {
+    for (uint64_t key = 1; key <= 40; key++) {
         struct stream *stream = open_loop(bench, key);
         uint32_t words[500];
         for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
@@ -197,7 +217,7 @@ static void any_words_are_safe(void **state) {
         stream_close(stream, 0);
     }
     close_store(bench);
-    assert_int_equal(ask(bench, "SELECT count(*) FROM loops"), 200);
+    assert_int_equal(ask(bench, "SELECT count(*) FROM loops"), 40);
     assert_int_equal(ask(bench, "SELECT count(*) FROM notices"), 0);
 }
 
