@@ -187,9 +187,10 @@ static int watch_folder(const struct collector *collector) {
                              IN_MOVED_TO | IN_CLOSE_WRITE | IN_DONT_FOLLOW);
 }
 
-void collector_rewatch(struct collector *collector) {
+int collector_rewatch(struct collector *collector, struct error *err) {
     watch_folder(collector);
     collector_scan(collector);
+    return sampler_announce_again(collector->tracing.sampler, err);
 }
 
 static void listen_for_news(struct collector *collector, uv_loop_t *loop) {

@@ -29,7 +29,7 @@ void collector_close(struct collector *collector);
 // Looks for rings and notes that may not have been announced yet.
 void collector_scan(struct collector *collector);
 // The folder has been made anew. Rings from the old one are still followed.
-void collector_rewatch(struct collector *collector);
+int collector_rewatch(struct collector *collector, struct error *err);
 size_t collector_threads_seen(const struct collector *collector);
 size_t collector_threads_followed(const struct collector *collector);
 // Why the latest program that could not be traced was not; NULL if there was none.

@@ -30,6 +30,8 @@ struct stream_options {
 
 // When the stream next needs stream_advance() in order to find a stall on time; 0 for never.
 uint64_t stream_due_ns(const struct stream *stream);
+// Since when the loop has been unable to look for I/O; 0 while it waits.
+uint64_t stream_busy_since_ns(const struct stream *stream);
 // Says that the loop is alive, and that all of its events up to `now_ns` have been fed.
 void stream_advance(struct stream *stream, uint64_t now_ns);
 // Submits what has gathered. Call it about once a second, after stream_advance().

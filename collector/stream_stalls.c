@@ -273,6 +273,10 @@ void stall_check(struct stream *stream, uint64_t now_ticks) {
     }
 }
 
+uint64_t stream_busy_since_ns(const struct stream *stream) {
+    return stream->fold.synced ? ticks_to_ns(stretch_start_ticks(stream)) : 0;
+}
+
 uint64_t stream_due_ns(const struct stream *stream) {
     const uint64_t since_ticks = stream->fold.state.busy_since_ticks;
     if (!stream->fold.synced || stream->switched_out)

@@ -22,7 +22,7 @@ struct traced_thread {
     struct ring_file file;
     struct ring_reader reader;
     struct traced_loop *current;
-    uint64_t due_ns, suspected_ns;
+    uint64_t due_ns, suspected_ns, nudged_since_ns;
     uint64_t alive_ns; // When it was last known to be; 0 if it was dead when we came.
     struct tracing *tracing;
     char *name;
@@ -234,6 +234,26 @@ void traced_thread_suspect(struct traced_thread *thread, uint64_t now_ns) {
     thread->suspected_ns = now_ns;
 }
 
+// The sampler sleeps while loops are quiet. Returns when it will need a nudge; 0 for never.
+static uint64_t nudge_sampler(struct traced_thread *thread, uint64_t now_ns) {
+    const uint64_t since_ns = stream_busy_since_ns(thread->current->stream);
+    if (!thread->watch || !since_ns || since_ns == thread->nudged_since_ns)
+        return 0;
+    const struct sampler_settings settings = {.threshold_ns =
+                                                  store_threshold_ns(thread->tracing->store)};
+    const uint64_t due_ns = since_ns + sampling_lead_ns(&settings);
+    if (due_ns > now_ns)
+        return due_ns;
+    thread->nudged_since_ns = since_ns;
+    sampler_nudge(thread->tracing->sampler, thread->watch);
+    return 0;
+}
+
+// Of two times, where 0 is never.
+static uint64_t earlier_of(uint64_t a_ns, uint64_t b_ns) {
+    return a_ns && b_ns ? MIN(a_ns, b_ns) : MAX(a_ns, b_ns);
+}
+
 // Returns false if the thread turns out to be gone: a dead loop must not look stuck.
 static bool look_for_stall(struct traced_thread *thread, uint64_t now_ns) {
     struct stream *stream = thread->current->stream;
@@ -243,7 +263,7 @@ static bool look_for_stall(struct traced_thread *thread, uint64_t now_ns) {
             return false;
         stream_advance(stream, now_ns);
     }
-    thread->due_ns = stream_due_ns(stream);
+    thread->due_ns = earlier_of(stream_due_ns(stream), nudge_sampler(thread, now_ns));
     return true;
 }
 

@@ -67,15 +67,16 @@ static void keep_folder(struct daemon *daemon) {
     if (rings_folder_is_in_place(&daemon->folder))
         return;
     struct rings_folder fresh;
-    struct error ignored;
-    if (rings_folder_open_shared(&fresh, &ignored) < 0 || rings_folder_has_collector(&fresh) ||
-        rings_folder_lock(&fresh, &ignored) < 0) {
+    struct error failure;
+    if (rings_folder_open_shared(&fresh, &failure) < 0 || rings_folder_has_collector(&fresh) ||
+        rings_folder_lock(&fresh, &failure) < 0) {
         rings_folder_close(&fresh);
         return;
     }
     rings_folder_close(&daemon->folder);
     daemon->folder = fresh;
-    collector_rewatch(daemon->collector);
+    if (collector_rewatch(daemon->collector, &failure) < 0)
+        outlet_say(daemon->messages, "%s", failure.text);
     outlet_say(daemon->messages, "%s was removed, and has been made again", fresh.path);
 }
 
