@@ -1,0 +1,157 @@
+"""Each stall is blamed on the right function and line, for the right cause."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+from urllib.parse import unquote
+
+import pytest
+from support import MS, PROGRAMS, compile_c, wait_until
+
+CASES = sorted((PROGRAMS / "culprits").iterdir())
+SAMPLING = PROGRAMS / "sampling"
+STALLS = "SELECT * FROM stall_details WHERE phase != 'startup' ORDER BY duration_ns DESC"
+
+
+def marked_lines(path, mark):
+    lines = path.read_text(encoding="utf-8").split("\n")
+    return [number for number, text in enumerate(lines, 1) if mark in text]
+
+
+def own_cause(stall):
+    """What the thread did when it had a processor, which other load does not change."""
+    pauses_ns = stall["duration_ns"] - sum(
+        stall[part] for part in ("cpu_ns", "wait_ns", "descheduled_ns")
+    )
+    parts = {"cpu": stall["cpu_ns"], "wait": stall["wait_ns"], "gc": pauses_ns}
+    return max(parts, key=parts.get)
+
+
+def check_case(case, stall):
+    """A case's second line says what to expect, and comments mark the lines that may be named."""
+    words = case.read_text(encoding="utf-8").split("\n")[1].removeprefix("// expect:").split()
+    want = {key: unquote(value).split("|") for key, value in (word.split("=") for word in words)}
+    places = [f"{case.name}:{line}" for line in marked_lines(case, "// <- blocks")]
+    assert f"{Path(stall['file'] or '').name}:{stall['line']}" in want.pop("place", places), stall
+    causes = want.pop("cause")
+    assert stall["cause"] in [*causes, "descheduled"], stall
+    assert (stall["cause"] if causes == ["descheduled"] else own_cause(stall)) in causes, stall
+    for part in ("wait_call", "note"):
+        assert want.pop(part, [""])[0] in (stall[part] or ""), stall
+    for field, values in want.items():
+        assert stall[field] in values, stall
+
+
+def worst_stall(uvtrace, *command, **options):
+    return uvtrace.record(*command, **options).rows(STALLS)[0]
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if c.suffix != ".c"], ids=lambda c: c.stem)
+def test_javascript(uvtrace, each_node, case):
+    check_case(case, worst_stall(uvtrace, each_node, case))
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if c.suffix == ".c"], ids=lambda c: c.stem)
+def test_c(uvtrace, case):
+    check_case(case, worst_stall(uvtrace, compile_c(case, "case", "-O2")))
+
+
+TIERS = {
+    "interpreted": ["--max-lazy", "--no-opt", "--no-sparkplug", "--max-optimized-bytecode-size=0"],
+    "baseline": ["--always-sparkplug", "--no-opt"],
+    "maglev": ["--no-opt"],
+    "turbofan": ["--no-sparkplug"],
+    "jitless": ["--jitless"],
+}
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_every_tier_gives_each_frame_its_line(uvtrace, each_node, tier):
+    maglev = ["--maglev" if tier == "maglev" else "--no-maglev"] if each_node.major >= 24 else []
+    script = SAMPLING / "tiers.js"
+    stall = uvtrace.record(each_node, *TIERS[tier], *maglev, script).stalls()[0]
+    names = ["inner", "middle", "outer"]
+    assert [(frame["function"], frame["line"]) for frame in stall["stack"][:3]] == [
+        (name, *marked_lines(script, f"// {name}")) for name in names
+    ]
+    assert stall["stack"][3]["function"] == "onTimer"
+
+
+def test_a_dependency_is_shown_with_the_applications_call(uvtrace, node):
+    package = Path("node_modules/slow")
+    package.mkdir(parents=True)
+    (package / "index.js").write_text(
+        "exports.run = function grind(end) {\n  while (Date.now() < end);\n};\n"
+    )
+    Path("app.js").write_text(
+        "const slow = require('slow');\n"
+        "setTimeout(function onJob() {\n  slow.run(Date.now() + 300);\n}, 20);\n"
+    )
+    stall = worst_stall(uvtrace, node, "app.js")
+    assert (stall["function"], stall["line"]) == ("grind", 2)
+    assert (stall["caller_function"], stall["caller_line"]) == ("onJob", 3)
+    assert stall["share"] > 0.8
+
+
+def test_a_child_that_is_waited_for_is_named_without_its_arguments(uvtrace, node):
+    stall = worst_stall(uvtrace, node, PROGRAMS / "culprits/exec-sync-slow-command.js")
+    assert (stall["native_call"], stall["wait_call"]) == ("execSync", "epoll_pwait (child sleep)")
+
+
+def test_a_mixed_stall_is_split_by_cause(uvtrace, node):
+    script = """setTimeout(function mixed() {
+        for (const start = process.cpuUsage(); process.cpuUsage(start).user < 100000; )
+            for (let i = 0; i < 1e6; i++);
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400);
+    }, 20)"""
+    stall = worst_stall(uvtrace, node, "-e", script)
+    assert 40 * MS < stall["cpu_ns"] < 200 * MS
+    assert 300 * MS < stall["wait_ns"] < 500 * MS
+
+
+def test_a_contended_processor_does_not_turn_computing_into_waiting(uvtrace, node, spawn):
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    for _ in range(5):
+        spawn(*pinned, "sh", "-c", "while :; do :; done")
+    stall = worst_stall(uvtrace, *pinned, node, PROGRAMS / "culprits/stream-reentrancy.js")
+    assert stall["descheduled_ns"] > stall["cpu_ns"] > 2 * stall["wait_ns"]
+
+
+def test_a_stall_of_one_and_a_half_thresholds_has_a_culprit(uvtrace, each_node):
+    trace = uvtrace.record(each_node, SAMPLING / "short_stalls.js")
+    named = [stall["function"] for stall in trace.rows(STALLS) if stall["duration_ns"] >= 75 * MS]
+    assert {"compute", "sleep"} <= set(named) <= {"compute", "sleep", None}
+
+
+def test_a_slow_start_up_has_a_culprit(uvtrace, each_node):
+    Path("app.js").write_text(
+        "function buildRoutes(end) {\n  while (Date.now() < end);\n}\n"
+        "buildRoutes(Date.now() + 500);\n"
+    )
+    stalls = uvtrace.record(each_node, "app.js").json()["stalls"]
+    start = next(stall for stall in stalls if stall["phase"] == "startup")
+    assert (start["function"], start["line"]) == ("buildRoutes", 2)
+
+
+def test_a_loop_that_hung_before_the_collector_started_is_named(uvtrace, node, spawn):
+    Path("app.js").write_text(
+        "setTimeout(function hang() {\n  require('fs').writeFileSync('hung', '');\n  for (;;);\n}, 20);"
+    )
+    spawn(node, "app.js", env={**os.environ, "LD_PRELOAD": str(uvtrace.shim)})
+    wait_until(Path("hung").exists)
+    collector = spawn(uvtrace, "collect", "-o", "trace.db", stdout=subprocess.PIPE)
+    alerts = (json.loads(line) for line in collector.stdout)
+    alert = next(alert for alert in alerts if alert["event"] == "stall_begin")
+    assert (alert["function"], alert["line"]) == ("hang", 3)
+    collector.send_signal(signal.SIGTERM)
+    assert collector.wait(30) == 0
+
+
+@pytest.mark.parametrize("feature, word", [("stacks", "left off"), ("v8", "feature v8")])
+def test_without_stacks_the_cause_stays_and_a_note_says_why(uvtrace, node, feature, word):
+    case = PROGRAMS / "culprits/atomics-wait.js"
+    stall = worst_stall(uvtrace, node, case, flags=["--without", feature])
+    assert (stall["phase"], stall["cause"], stall["function"]) == ("timers", "wait", None)
+    assert word in stall["note"]
