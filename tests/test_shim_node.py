@@ -43,7 +43,10 @@ def test_job_and_iteration_counts_are_exact(uvtrace, each_node):
         ("setImmediate(() => process.nextTick(block))", ("check", "nexttick")),
         ("require('fs').stat('.', () => Promise.resolve().then(block))", ("poll", "microtask")),
         ("setTimeout(() => require('child_process').execSync('sleep 0.4'))", ("timers", "none")),
-        ("process.on('exit', block)", ("outside", "none")),
+        (
+            "process.on('exit', () => { while (process.cpuUsage().user < 6e5); })",
+            ("outside", "none"),
+        ),
     ],
 )
 def test_a_stall_has_its_phase_and_queue(uvtrace, each_node, script, place):
@@ -105,7 +108,7 @@ def test_a_launch_through_npm_and_a_shell(uvtrace):
 def test_no_argument_but_the_script_is_kept(uvtrace, node):
     write("app.js", "")
     write("preload.js", "")
-    trace = uvtrace.record(node, "--title", "hunter2", "-r", "./preload.js", "app", "hunter2")
+    trace = uvtrace.record(node, "--conditions", "hunter2", "-r", "./preload.js", "app", "hunter2")
     assert trace.rows("SELECT script FROM processes") == [{"script": "app"}]
     assert b"hunter2" not in trace.path.read_bytes()
 

@@ -8,17 +8,17 @@ const crypto = require('node:crypto');
 const http = require('node:http');
 const path = require('node:path');
 
-const products = Array.from({ length: 9000 }, (_, id) => ({ id, name: `Product ${id % 8999}` }));
+const products = Array.from({ length: 5000 }, (_, id) => ({ id, name: `Product ${id % 4999}` }));
 
 function hashPassword(password) {
-  return crypto.pbkdf2Sync(password, 'salt', 900_000, 32, 'sha256').toString('hex');
+  return crypto.pbkdf2Sync(password, 'salt', 600_000, 32, 'sha256').toString('hex');
 }
 
 function findDuplicates() {
   const duplicates = [];
   for (const product of products) {
-    if (products.findIndex((other) => other.name === product.name) !== product.id) {
-      duplicates.push(product);
+    for (const other of products) {
+      if (other.name === product.name && other.id > product.id) duplicates.push(other);
     }
   }
   return duplicates;

@@ -1,0 +1,123 @@
+"""The programs whose cost is measured, and how each is driven and counted."""
+
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import (
+    WORKLOADS,
+    Word,
+    children_of,
+    cpu_s,
+    measure,
+    output_of,
+    read_line,
+    settings,
+    started,
+)
+from tools import Tool
+
+UNITS_S = {"us": 1e-6, "ms": 1e-3, "s": 1.0}
+
+
+@dataclass(frozen=True)
+class Run:
+    """The measured part of one run, after its warm-up."""
+
+    operations: int
+    cpu_s: float  # Of the program and, under uvtrace, the collector.
+    collector_cpu_s: float = 0
+    p99_s: float = 0
+
+    @property
+    def cost_s(self) -> float:
+        return self.cpu_s / self.operations
+
+
+class Meter:
+    """Reads the CPU time of a launcher and of the program that it started."""
+
+    def __init__(self, tool: Tool, pid: int) -> None:
+        self.collectors = [pid] if tool.launcher else []
+        self.programs = children_of(pid) if tool.launcher else [pid]
+        self.start = self.read()
+
+    def read(self) -> tuple[float, float]:
+        return sum(map(cpu_s, self.programs)), sum(map(cpu_s, self.collectors))
+
+    def finish(self, operations: int, p99_s: float = 0) -> Run:
+        program_s, collector_s = (now - then for now, then in zip(self.read(), self.start))
+        return Run(operations, program_s + collector_s, collector_s, p99_s)
+
+
+def wrk(url: str, seconds: int) -> tuple[int, float]:
+    """The requests served, and their 99th percentile of latency."""
+    text = output_of("wrk", "-t1", "-c32", f"-d{seconds}s", "--latency", url)
+    requests = re.search(r"(\d+) requests in", text)
+    p99 = re.search(r"99%\s+([\d.]+)(\w+)", text)
+    if not requests or not p99 or "Non-2xx" in text:
+        raise RuntimeError(f"wrk was not served: {text}")
+    return int(requests[1]), float(p99[1]) * UNITS_S[p99[2]]
+
+
+def serve(tool: Tool, command: list[Word], path: str = "/", warm_up_s: int = 1) -> Run:
+    with started(*command) as process:
+        url = f"http://127.0.0.1:{read_line(process)}{path}"
+        wrk(url, warm_up_s)
+        meter = Meter(tool, process.pid)
+        return meter.finish(*wrk(url, 1))
+
+
+def count(tool: Tool, script: str) -> Run:
+    with started(*tool.node(WORKLOADS / script)) as process:
+        before = int(read_line(process))
+        meter = Meter(tool, process.pid)
+        return meter.finish(int(read_line(process)) - before)
+
+
+@functools.cache
+def echo_server() -> Path:
+    output_of("cc", "-O2", WORKLOADS / "echo.c", "-o", "echo", "-luv")
+    return Path("echo").resolve()
+
+
+def build(tool: Tool) -> Run:
+    steps = 100 if settings.quick else 1000
+    usage = measure(*tool.launcher, WORKLOADS / "build.sh", steps, settings.node, *tool.node_flags)
+    return Run(steps, usage.cpu_s)
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    operation: str
+    run: Callable[[Tool], Run]
+    is_node: bool = True
+
+
+def counted(name: str, operation: str, script: str) -> Workload:
+    return Workload(name, operation, lambda tool: count(tool, script))
+
+
+ORDERS = "/customers/customer-7/orders?limit=10"
+SERVICE = Workload(
+    "Express service", "request", lambda t: serve(t, t.node(WORKLOADS / "service.js"), ORDERS, 2)
+)
+HELLO = Workload("hello-world HTTP", "request", lambda t: serve(t, t.node(WORKLOADS / "hello.js")))
+ALL = [
+    SERVICE,
+    HELLO,
+    counted("await-heavy loop", "await", "awaits.js"),
+    counted("setImmediate spin", "iteration", "spin.js"),
+    counted("10,000 timers", "timer", "timers.js"),
+    counted("file reads", "file", "files.js"),
+    counted("four workers", "message", "workers.js"),
+    Workload("C echo server", "request", lambda t: serve(t, [*t.launcher, echo_server()]), False),
+    Workload("build of 1,000 processes", "process", build),
+]
+
+
+def chosen() -> list[Workload]:
+    return [workload for workload in ALL if re.search(settings.only, workload.name)]
