@@ -7,6 +7,7 @@ static void free_node(void *node) {
     g_free(node);
 }
 
+// A sample is stamped at the end of the time that it stands for.
 void flame_graph_start(struct flame_graph *graph, int64_t loop, struct window time) {
     flame_graph_clear(graph);
     *graph =
@@ -15,7 +16,7 @@ void flame_graph_start(struct flame_graph *graph, int64_t loop, struct window ti
                              .weights = g_hash_table_new(NULL, NULL),
                              .lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                              .loop = loop,
-                             .unread = {time.from_ns, time.to_ns + 1}};
+                             .unread = {time.from_ns + 1, time.to_ns + 1}};
 }
 
 void flame_graph_clear(struct flame_graph *graph) {

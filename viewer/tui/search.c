@@ -93,7 +93,7 @@ static void take_row(struct search *search, const struct model *model, const str
              stall_matches(search, model, row))
         add_match(search, model, row_count(row, 6));
     else if (search->stage == SAMPLES && holds(search->stacks, row, 1))
-        add_match(search, model, row_count(row, 0));
+        add_match(search, model, MAX(row_count(row, 0), 1) - 1); // It stands for the time before.
 }
 
 // False once the stage is over. A stack's parent has a lower id, so one pass finds them all.

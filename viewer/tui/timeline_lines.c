@@ -3,6 +3,9 @@
 #include "schemas/trace_format.h"
 #include "viewer/wording.h"
 
+// With more, finding out that the detail is too much to read would itself delay a key.
+enum { MAX_REFINED_CALLBACKS = 20000 };
+
 static struct timeline_line *line_at(const struct timeline_lines *lines, guint index) {
     return &g_array_index(lines->lines, struct timeline_line, index);
 }
@@ -30,6 +33,7 @@ static void sum_line(struct timeline_line *line, const struct model *model,
     bar_from_sums(&line->bar, &line->subject.sums, model->loop.order);
     const bool has_detail = line->subject.target.kind == TARGET_ITERATION &&
                             line->subject.sums.number &&
+                            line->subject.sums.callbacks <= MAX_REFINED_CALLBACKS &&
                             !gap_around(&model->marks, line->subject.target.first);
     line->state = has_detail ? LINE_SUMMED : LINE_DONE;
 }

@@ -77,7 +77,8 @@ int tty_open(struct error *err) {
     const struct terminal abilities = terminal_of(stdout);
     tty.colour = abilities.colour;
     tty.ascii = abilities.ascii;
-    use_tioctl(TRUE); // A stale $LINES or $COLUMNS must not fix the size.
+    unsetenv("LINES"); // Stale ones would fix the size for good.
+    unsetenv("COLUMNS");
     catch_fatal_signals();
     tty.screen = newterm(NULL, stdout, stdin);
     if (!tty.screen || !tigetstr("cup")) {
