@@ -16,7 +16,8 @@ from support import Trace, run, wait_until
 
 pytest_plugins = ["reading"]
 
-ALL_DETAIL = """SELECT (SELECT max(queue) FROM iterations), (SELECT max(name || function) FROM spans),
+ALL_DETAIL = """SELECT
+    (SELECT max(queue) FROM iterations), (SELECT max(name || function) FROM spans),
     (SELECT max(operands) FROM events), (SELECT max(name) FROM jobs), (SELECT count(*) FROM gaps),
     (SELECT count(*) FROM stall_details)"""
 

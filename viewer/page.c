@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MIN_WIDTH = 60, MAX_WIDTH = 120, MAX_PROSE_BYTES = 2000, MAX_OVERFLOW = 5000 };
+enum { MIN_WIDTH = 60, MAX_PROSE_BYTES = 2000, MAX_OVERFLOW = 5000 };
 
 #define FORMATTED(text, format)                                                                    \
     va_list arguments;                                                                             \
@@ -17,7 +17,7 @@ void page_open(struct page *page, FILE *screen) {
     page->out = open_memstream(&page->text, &page->size);
     if (!page->out)
         g_error("out of memory");
-    page->width = CLAMP(page->terminal.columns, MIN_WIDTH, MAX_WIDTH);
+    page->width = CLAMP(page->terminal.columns, MIN_WIDTH, PAGE_MAX_WIDTH);
     page->line = canvas_open(page->width, 1, page->terminal.ascii);
 }
 

@@ -5,6 +5,8 @@
 
 #include <glib.h>
 
+enum { PAGE_MAX_WIDTH = 120 };
+
 struct page {
     FILE *out; // In memory, so that a failure halfway prints nothing.
     FILE *screen;

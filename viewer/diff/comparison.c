@@ -60,7 +60,7 @@ static void judge(const struct run runs[SIDE_COUNT], struct pairing *pairing) {
     if (before == &none || after == &none) {
         // A run that has lost its stalls is shorter by just that much.
         const enum side with = latest_side(pairing);
-        const struct suspect *lone = pairing->sides[with];
+        const struct suspect *lone = with == AFTER ? after : before;
         const double rest_ns = (double)runs[with].length_ns - (double)runs[with].blocked_ns;
         pairing->change = with == AFTER ? CHANGE_NEW : CHANGE_GONE;
         pairing->too_rare =

@@ -44,7 +44,7 @@ static void measure_busy(struct trace *trace, const struct loop *loop, const str
 static void print_busy_strip(struct page *page, struct trace *trace, const struct loop *loop,
                              const struct strip *strip) {
     static const char *const levels[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    g_autofree double *shares = g_new0(double, (size_t)strip->columns);
+    double shares[PAGE_MAX_WIDTH] = {0};
     measure_busy(trace, loop, strip, shares);
     page_left(page, MARGIN, INK_HEADING, "BUSY");
     for (int column = 0; column < strip->columns; column++)

@@ -184,7 +184,7 @@ static void append_held_rows(struct results *results, GPtrArray *cells,
 
 static void print_table(struct results *results) {
     const int count = results->column_count;
-    g_autofree struct table_column *columns = g_new0(struct table_column, (size_t)count);
+    struct table_column *columns = g_new0(struct table_column, (size_t)count);
     g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
     for (int i = 0; i < count; i++)
         g_ptr_array_add(cells,
@@ -200,6 +200,7 @@ static void print_table(struct results *results) {
         hold_row(results, cells, columns);
         append_held_rows(results, cells, columns);
     }
+    g_free(columns);
 }
 
 int print_results(sqlite3_stmt *statement, enum result_format format, FILE *out,
