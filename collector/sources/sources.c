@@ -95,8 +95,9 @@ static void drop_idle_scripts(struct sources *sources, uint64_t now_ns) {
 }
 
 static bool look_at_file(const struct script *script, struct stat *status) {
-    const int fd =
-        script->path[0] == '/' ? root_open_file(script->key.root, script->path, status) : -1;
+    const int fd = g_path_is_absolute(script->path)
+                       ? root_open_file(script->key.root, script->path, status)
+                       : -1;
     return fd >= 0 && close(fd) == 0;
 }
 

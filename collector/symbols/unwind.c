@@ -100,6 +100,8 @@ static bool set_registers(Dwfl_Thread *thread, void *unwinder) {
 
 static void report_module(Dwfl *dwfl, struct code_module *module) {
     const Elf64_Phdr *first = elf_file_next_segment(module->file, NULL), *last = first;
+    if (!first)
+        return;
     for (const Elf64_Phdr *s = first; s; s = elf_file_next_segment(module->file, s))
         last = s;
     Dwfl_Module *reported = dwfl_report_module(dwfl, module->file->path,
