@@ -2,8 +2,7 @@
 
 #include "collector/stacks/tally.h"
 
-// The user's functions, by the path that called them. A recursive call leads back to the node that
-// the function already has on the path, so that the depth of a recursion does not split a callee.
+// The user's functions, by the path that called them.
 struct node {
     const struct frame *function;
     struct node *parent, *first_child, *next_sibling;
@@ -12,7 +11,11 @@ struct node {
 
 struct tree {
     struct node root;
+    // Whether a recursive call leads back to the node that its function already has on the path.
+    bool folds;
     GPtrArray *nodes;
+    GHashTable *node_of_stack;
+    struct node **leaves; // For each sample, the node of its innermost user frame.
 };
 
 static bool is_users(const struct frame *frame) {
@@ -26,7 +29,7 @@ static struct node *node_on_path(struct node *node, const struct frame *frame) {
 }
 
 static struct node *enter(struct tree *tree, struct node *parent, const struct frame *frame) {
-    struct node *node = node_on_path(parent, frame);
+    struct node *node = tree->folds ? node_on_path(parent, frame) : NULL;
     if (node)
         return node;
     for (node = parent->first_child; node; node = node->next_sibling) {
@@ -69,36 +72,56 @@ static bool starts_loop(const struct stack *stack) {
 static struct node *place_stack(struct tree *tree, const struct stack *stack, bool cut) {
     if (!stack || starts_loop(stack))
         return &tree->root;
-    struct node *parent = place_stack(tree, stack->caller, cut);
-    if (!is_users(stack->frame))
-        return parent;
-    return cut && parent == &tree->root ? graft(tree, stack->frame)
-                                        : enter(tree, parent, stack->frame);
+    struct node *node = g_hash_table_lookup(tree->node_of_stack, stack);
+    if (node)
+        return node;
+    node = place_stack(tree, stack->caller, cut);
+    if (is_users(stack->frame))
+        node = cut && node == &tree->root ? graft(tree, stack->frame)
+                                          : enter(tree, node, stack->frame);
+    g_hash_table_insert(tree->node_of_stack, (void *)stack, node);
+    return node;
 }
 
-static void place_samples(struct tree *tree, const struct sample *samples, size_t count, bool cut,
-                          struct node **leaves) {
+static void place_samples(struct tree *tree, const struct sample *samples, size_t count, bool cut) {
     for (size_t i = 0; i < count; i++) {
         if (stack_is_cut(samples[i].stack) != cut)
             continue;
-        leaves[i] = place_stack(tree, samples[i].stack, cut);
-        for (struct node *node = leaves[i]; node && leaves[i]->function; node = node->parent)
+        struct node *leaf = tree->leaves[i] = place_stack(tree, samples[i].stack, cut);
+        for (struct node *node = leaf; node && leaf->function; node = node->parent)
             node->weight_ns += samples[i].weight_ns;
     }
 }
 
-static const struct node *heaviest_child(const struct node *node) {
-    const struct node *heaviest = node->first_child;
-    for (const struct node *child = heaviest; child; child = child->next_sibling) {
+static void grow_tree(struct tree *tree, const struct sample *samples, size_t count, bool folds) {
+    *tree = (struct tree){
+        .folds = folds,
+        .nodes = g_ptr_array_new_with_free_func(g_free),
+        .node_of_stack = g_hash_table_new(NULL, NULL),
+        .leaves = g_new0(struct node *, count),
+    };
+    place_samples(tree, samples, count, false);
+    place_samples(tree, samples, count, true);
+}
+
+static void clear_tree(struct tree *tree) {
+    g_free(tree->leaves);
+    g_hash_table_unref(tree->node_of_stack);
+    g_ptr_array_unref(tree->nodes);
+}
+
+static struct node *heaviest_child(const struct node *node) {
+    struct node *heaviest = node->first_child;
+    for (struct node *child = heaviest; child; child = child->next_sibling) {
         if (child->weight_ns >= heaviest->weight_ns)
             heaviest = child;
     }
     return heaviest;
 }
 
-static const struct node *choose_node(const struct node *root) {
-    const struct node *node = heaviest_child(root);
-    for (const struct node *child;
+static struct node *choose_node(const struct node *root) {
+    struct node *node = heaviest_child(root);
+    for (struct node *child;
          node && (child = heaviest_child(node)) && 2 * child->weight_ns >= root->weight_ns;)
         node = child;
     return node;
@@ -170,24 +193,34 @@ static const struct stack *most_sampled_stack(const struct sample *samples, size
     return tally_finish(&stacks, 0);
 }
 
-struct culprit find_culprit(const struct sample *samples, size_t count) {
-    struct tree tree = {.nodes = g_ptr_array_new_with_free_func(g_free)};
-    struct node **leaves = g_new0(struct node *, count);
-    place_samples(&tree, samples, count, false, leaves);
-    place_samples(&tree, samples, count, true, leaves);
+static struct culprit blame(const struct tree *tree, const struct sample *samples, size_t count) {
+    const struct node *node = choose_node(&tree->root);
+    if (!node)
+        return (struct culprit){.stack = most_sampled_stack(samples, count)};
+    uint64_t total_ns = 0;
+    for (size_t i = 0; i < count; i++)
+        total_ns += samples[i].stack ? samples[i].weight_ns : 0;
+    struct culprit culprit = {.share = total_ns ? (double)node->weight_ns / (double)total_ns : 0};
+    describe_node(node, samples, count, tree->leaves, &culprit);
+    return culprit;
+}
 
-    struct culprit culprit = {0};
-    const struct node *node = choose_node(&tree.root);
-    if (node) {
-        describe_node(node, samples, count, leaves, &culprit);
-        uint64_t total_ns = 0;
-        for (size_t i = 0; i < count; i++)
-            total_ns += samples[i].stack ? samples[i].weight_ns : 0;
-        culprit.share = total_ns ? (double)node->weight_ns / (double)total_ns : 0;
-    } else {
-        culprit.stack = most_sampled_stack(samples, count);
-    }
-    g_free(leaves);
-    g_ptr_array_unref(tree.nodes);
+// Recursion spreads a hot function over many paths, which folding brings together. But folding
+// also stops at a helper such as forEach, if that is called again further down.
+static bool is_deeper_unfolded(const struct tree *plain, const struct tree *folded) {
+    struct node *in_plain = choose_node(&plain->root);
+    const struct node *in_folded = choose_node(&folded->root);
+    return in_plain && in_folded && !same_function(in_plain->function, in_folded->function) &&
+           node_on_path(in_plain, in_folded->function);
+}
+
+struct culprit find_culprit(const struct sample *samples, size_t count) {
+    struct tree plain, folded;
+    grow_tree(&plain, samples, count, false);
+    grow_tree(&folded, samples, count, true);
+    const struct culprit culprit =
+        blame(is_deeper_unfolded(&plain, &folded) ? &plain : &folded, samples, count);
+    clear_tree(&plain);
+    clear_tree(&folded);
     return culprit;
 }

@@ -27,7 +27,7 @@ struct sampler {
     // The thread's own.
     GPtrArray *watches;
     uint64_t batch_start_ns;
-    struct watch_context context;
+    struct probe_context context;
 };
 
 static bool obey(struct sampler *sampler, const struct order *order) {
@@ -58,9 +58,8 @@ static uint64_t tick_watches(struct sampler *sampler) {
         const uint64_t watch_due_ns = watch_tick(sampler->watches->pdata[i], now_ns);
         due_ns = MIN(due_ns, watch_due_ns);
     }
-    if (sampler->context.pressing || now_ns - sampler->batch_start_ns >= BATCH_NS) {
+    if (now_ns - sampler->batch_start_ns >= BATCH_NS) {
         analyst_wake(sampler->context.analyst);
-        sampler->context.pressing = false;
         sampler->batch_start_ns = now_ns;
     }
     return due_ns;

@@ -3,19 +3,8 @@
 #pragma once
 
 #include "collector/stacks/capture.h"
+#include "collector/stacks/ring_link.h"
 #include "collector/stacks/task.h"
-
-// A copy of the changing parts of a ring.
-struct ring_view {
-    uint64_t ticks, busy_since_ns;
-    enum phase phase;
-    enum queue queue;
-    bool has_javascript, blocks_signal;
-    uint64_t area, sample_count, followed_id, stack_top;
-    uint32_t signal;
-    struct gc_sequence gc;
-    struct ring_isolate isolate;
-};
 
 // What the readers of one thread of the sampler share.
 struct reading_room {

@@ -109,8 +109,10 @@ int task_open_memory(struct task *task, uint64_t area, uint64_t process_key) {
     if (task->memory >= 0)
         return 0;
     task->memory = openat(task->folder, "mem", O_RDONLY | O_CLOEXEC);
-    if (task->memory < 0)
-        return errno;
+    if (task->memory < 0) {
+        const int reason = errno; // A process that has died refuses too.
+        return task_read_status(task).state == TASK_UNKNOWN ? ESRCH : reason;
+    }
     uint64_t proof[2];
     if (task_read_memory(task, area, proof, sizeof proof) && proof[0] == process_key &&
         proof[1] == area)

@@ -1,20 +1,10 @@
-// The sampler's dealings with one traced thread.
+// Decides when one traced thread is looked at, and when a question about it is ready to answer.
 #pragma once
 
-#include "collector/stacks/analyst.h"
-#include "collector/stacks/stack_reader.h"
-
-// What all watches share.
-struct watch_context {
-    struct sampler_settings settings;
-    uint32_t features_off;
-    struct analyst *analyst;
-    struct reading_room room;
-    bool pressing; // A capture is of a loop that may stall, so the analyst should start on it.
-};
+#include "collector/stacks/probe.h"
 
 // These two are for the sampler's owner. Once detached, a watch does not touch its ring again.
-struct watch *watch_new(struct watch_context *context, struct ring_header *ring, pid_t pid,
+struct watch *watch_new(struct probe_context *context, struct ring_header *ring, pid_t pid,
                         int64_t loop);
 void watch_detach(struct watch *watch);
 
