@@ -11,14 +11,15 @@ struct watch {
     pid_t pid;
     int64_t loop;
     struct probe probe;
-    uint64_t due_ns;
+    uint64_t made_ns, due_ns;
     struct stall_question held; // Awaits its first stack; `stall` is 0 for none.
 };
 
 struct watch *watch_new(struct probe_context *context, struct ring_header *ring, pid_t pid,
                         int64_t loop) {
     struct watch *watch = g_new(struct watch, 1);
-    *watch = (struct watch){.context = context, .pid = pid, .loop = loop};
+    *watch =
+        (struct watch){.context = context, .pid = pid, .loop = loop, .made_ns = monotonic_ns()};
     ring_link_init(&watch->link, ring);
     return watch;
 }
@@ -84,7 +85,8 @@ static void release_held(struct watch *watch) {
         .end_ns = end_ns,
         .split = schedule_split(&probe->schedule, question->start_ns, end_ns, question->gc_ns,
                                 watch->context->settings.threshold_ns),
-        .obstacle = probe_obstacle(probe),
+        .obstacle = end_ns < watch->made_ns ? "It was over before the collector saw the process."
+                                            : probe_obstacle(probe),
     };
     analyst_ask(watch->context->analyst, probe->book, &inquiry);
     watch->held.stall = 0;
