@@ -82,6 +82,7 @@ target_link_libraries(uvtrace PRIVATE core warnings)
 file(RELATIVE_PATH shim_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(uvtrace PRIVATE UVTRACE_LIBRARY_FOLDER="${shim_from_bin}")
 
+add_custom_target(unit_tests)
 file(GLOB parts CONFIGURE_DEPENDS cmake/*.cmake)
 foreach(part IN LISTS parts)
   include(${part})

@@ -3,7 +3,6 @@
 pkg_check_modules(cmocka IMPORTED_TARGET cmocka)
 find_library(zydis Zydis)
 if(cmocka_FOUND AND zydis)
-  add_custom_target(unit_tests)
   file(GLOB unit_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/unit/*.c)
   foreach(source IN LISTS unit_sources)
     get_filename_component(name ${source} NAME_WE)

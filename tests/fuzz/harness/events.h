@@ -1,0 +1,57 @@
+// Events for seeds: a loop that starts, stalls once, does a little of everything, and ends.
+#pragma once
+
+#include "common/units.h"
+#include "schemas/fold.h"
+
+#include <glib.h>
+
+#define SEED_START_TICKS (NS_PER_S >> TICK_SHIFT)
+#define SEED_THRESHOLD_NS (2 * NS_PER_MS)
+
+static inline struct loop_state seed_state(void) {
+    return (struct loop_state){.ticks = SEED_START_TICKS,
+                               .busy_since_ticks = SEED_START_TICKS,
+                               .phase_start_ticks = SEED_START_TICKS,
+                               .phase = PHASE_STARTUP,
+                               .starting = true};
+}
+
+#define WITH(...)                                                                                  \
+    .operands = (const uint64_t[]){__VA_ARGS__},                                                   \
+    .operand_count = sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)
+
+// Returns the words, for g_array_unref.
+static inline GArray *seed_words(void) {
+    uint64_t sync[EVENT_MAX_OPERANDS];
+    const struct loop_state state = seed_state();
+    const struct event events[] = {
+        {EVENT_SYNC, .operands = sync, .operand_count = state_to_operands(&state, sync)},
+        {EVENT_STARTED, WITH(10)},
+        {EVENT_RUN, WITH(900)},
+        {EVENT_ITERATION, PHASE_TIMERS},
+        {EVENT_CALLBACK, callback_argument(1, PHASE_TIMERS), WITH(5)},
+        {EVENT_DRAIN, QUEUE_MICROTASK},
+        {EVENT_GC, GC_MAJOR},
+        {EVENT_NESTED_RUN, RUN_SAME_LOOP, .leaves = true},
+        {EVENT_NOTE, WITH(2, 0, 1), .text = "text\n", .text_length = 5},
+        {EVENT_LEAVE, 3, .leaves = true},
+        {EVENT_WAIT, wait_argument(WAIT_TIMER, true, 500), .leaves = true, WITH(500)},
+        {EVENT_JOB, job_argument(JOB_FS, 2), .leaves = true, WITH(90, 60, 30, 1)},
+        {EVENT_PHASE, PHASE_CHECK},
+        {EVENT_ALIVE, WITH(1, 13, 2, 0)},
+        {EVENT_RUN_END, 1, WITH(1000)},
+        {EVENT_SWITCH, WITH(0)},
+        {EVENT_GAP, WITH(7)},
+        {EVENT_SYNC, .operands = sync, .operand_count = state_to_operands(&state, sync)},
+        {EVENT_END, WITH(2000)},
+    };
+    GArray *words = g_array_new(false, false, sizeof(uint32_t));
+    for (size_t i = 0; i < G_N_ELEMENTS(events); i++) {
+        uint32_t encoded[EVENT_MAX_WORDS];
+        const uint64_t ticks = events[i].kind == EVENT_GC ? ns_to_ticks(SEED_THRESHOLD_NS) : 99;
+        g_array_append_vals(words, encoded,
+                            (guint)(event_encode(encoded, &events[i], ticks) - encoded));
+    }
+    return words;
+}
