@@ -103,7 +103,7 @@ def test_the_shim_exports_only_what_it_interposes(uvtrace):
     libc = run("cc", "-print-file-name=libc.so.6").stdout.strip()
     exports = exports_of(uvtrace.shim)
     assert "epoll_create1" in exports
-    assert exports - exports_of(libc) == set()
+    assert exports - exports_of(libc) == {"__asan_default_options"}
 
 
 def test_the_shim_builds_against_musl():

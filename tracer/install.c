@@ -5,9 +5,8 @@
 #include "tracer/libuv/library.h"
 #include "tracer/node/hooks.h"
 #include "tracer/patch.h"
+#include "tracer/system.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -16,6 +15,7 @@ enum { REMEMBERED_CALLERS = 16 };
 // Callers in which no libuv could be hooked, so that none is searched twice.
 static const void *hopeless[REMEMBERED_CALLERS];
 static uint32_t hopeless_count;
+static int (*real_epoll_create1)(int);
 
 // The first libuv's patches are made together with all the others.
 static bool commit_patches(const struct module *module) {
@@ -62,19 +62,20 @@ static const struct library *library_of(const void *return_address) {
     return library;
 }
 
+__attribute__((constructor)) static void find_epoll_create1(void) {
+    FIND_NEXT(real_epoll_create1, "epoll_create1");
+}
+
 INTERPOSED int epoll_create1(int flags) {
-    static int (*real)(int);
-    const int host_errno = errno;
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    const struct host_state host = host_state_save();
     patch_lock();
     const struct library *library = library_of(__builtin_return_address(0));
     patch_unlock();
-    pthread_setcancelstate(cancel_state, NULL);
-    // Only the main thread's start-up is worth a ring before any loop runs.
-    if (library && !this_thread->refused && gettid() == getpid())
+    // Only the main thread's start-up is worth a ring before any loop runs. The child of a fork may
+    // only be on its way to exec, as each of uvloop's is.
+    if (library && !this_thread->refused && !thread_was_forked() && gettid() == getpid())
         thread_start(ROLE_MAIN);
-    FIND_NEXT(real, "epoll_create1");
-    errno = host_errno;
-    return real(flags);
+    find_epoll_create1();
+    host_state_restore(host);
+    return real_epoll_create1(flags);
 }

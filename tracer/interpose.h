@@ -5,7 +5,8 @@
 
 #define INTERPOSED __attribute__((visibility("default")))
 
-// Sets a function pointer, once, to the definition that ours hides.
+// Sets a function pointer, once, to the definition that ours hides. Do it in a constructor too:
+// later, dlsym would wait for a thread that is in dlopen, and clear the program's dlerror().
 #define FIND_NEXT(pointer, name)                                                                   \
     do {                                                                                           \
         if (__builtin_expect(!(pointer), 0))                                                       \

@@ -1,7 +1,9 @@
 // What the loader has mapped of a module: segments, exports, imports and unwinding tables.
 #include "tracer/module.h"
 
+#include <dlfcn.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 struct search {
     const void *address;
@@ -23,7 +25,44 @@ static int match_module(struct dl_phdr_info *info, size_t size, void *context) {
     return 1;
 }
 
+// glibc's struct dl_find_object, which is newer than the oldest glibc that the shim runs on.
+struct found_object {
+    uint64_t flags;
+    const ElfW(Ehdr) * start;
+    const void *end;
+    const struct link_map *map;
+    uint64_t rest[8];
+};
+
+static int (*find_object)(const void *address, struct found_object *found);
+
+__attribute__((constructor)) static void look_for_find_object(void) {
+    *(void **)&find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
+    if (!find_object)
+        dlerror();
+}
+
+// False if the module's first page does not hold its table of segments, where linkers put it.
+static bool describe_object(const struct found_object *found, struct module *module) {
+    enum { PAGE_BYTES = 4096 };
+    const ElfW(Ehdr) *header = found->start;
+    *module = (struct module){found->map->l_addr, found->map->l_name};
+    if (!*module->path) {
+        module->segments = (const void *)getauxval(AT_PHDR);
+        module->segment_count = (uint32_t)getauxval(AT_PHNUM);
+    } else if (memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+               header->e_phoff + header->e_phnum * sizeof *module->segments <= PAGE_BYTES) {
+        module->segments = (const void *)((const char *)header + header->e_phoff);
+        module->segment_count = header->e_phnum;
+    }
+    return module_segment(module, found->map->l_ld);
+}
+
+// dl_iterate_phdr takes a lock, and in the child of a fork that lock may be held for good.
 bool module_of(const void *address, struct module *module) {
+    struct found_object found;
+    if (find_object && find_object(address, &found) == 0 && describe_object(&found, module))
+        return module_segment(module, address);
     return dl_iterate_phdr(match_module, &(struct search){.address = address, .found = module});
 }
 

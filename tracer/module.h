@@ -19,7 +19,7 @@ struct symbol {
     size_t size;
 };
 
-// Takes the loader's lock, so it is not for the event path.
+// May take the loader's lock, so it is not for the event path.
 bool module_of(const void *address, struct module *module);
 
 // The loaded segment that holds an address, or NULL.

@@ -2,9 +2,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+struct host_state host_state_save(void) {
+    struct host_state host = {errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &host.cancel_state);
+    return host;
+}
+
+void host_state_restore(struct host_state host) {
+    pthread_setcancelstate(host.cancel_state, NULL);
+    errno = host.error;
+}
 
 size_t read_small_file(const char *path, char *text, size_t size) {
     const int file = open(path, O_RDONLY | O_CLOEXEC);

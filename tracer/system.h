@@ -5,6 +5,14 @@
 #include <stdint.h>
 #include <time.h>
 
+// Goes around work that opens, reads or closes a file. That sets errno, and a request to cancel the
+// thread would take effect there, at a place that the program does not expect.
+struct host_state {
+    int error, cancel_state;
+};
+struct host_state host_state_save(void);
+void host_state_restore(struct host_state host);
+
 // Returns the length. The text always ends with a NUL, and is empty if it cannot be read.
 size_t read_small_file(const char *path, char *text, size_t size);
 

@@ -8,7 +8,6 @@
 #include "tracer/settings.h"
 #include "tracer/system.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -74,6 +73,7 @@ static void end_events(struct thread *thread) {
 }
 
 static void end_thread(void *state) {
+    const struct host_state host = host_state_save();
     struct thread *thread = state;
     struct ring_header *ring = thread->ring;
     if (ring)
@@ -85,20 +85,21 @@ static void end_thread(void *state) {
         munmap(ring, ring_bytes(thread->cursor.blocks_mapped));
     }
     munmap(thread, sizeof *thread);
+    host_state_restore(host);
 }
 
 __attribute__((destructor)) static void end_process(void) {
     // The child of a vfork shares our memory.
     if (!process || process->identity.pid != getpid())
         return;
-    const int host_errno = errno;
+    const struct host_state host = host_state_save();
     struct thread *thread = thread_current();
     if (thread) {
         end_events(thread);
         thread->ring = NULL;
     }
     remove_unwanted_rings(0, process->ring_count);
-    errno = host_errno;
+    host_state_restore(host);
 }
 
 static void set_up_process(void) {
@@ -190,12 +191,9 @@ static void start(enum role role) {
 
 struct thread *thread_start(enum role role) {
     if (!this_thread->refused) {
-        const int host_errno = errno;
-        int cancel_state;
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+        const struct host_state host = host_state_save();
         start(role);
-        pthread_setcancelstate(cancel_state, NULL);
-        errno = host_errno;
+        host_state_restore(host);
     }
     return thread_current();
 }

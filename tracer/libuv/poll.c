@@ -174,6 +174,11 @@ EMIT_INLINE void leave_wait(struct thread *thread, int timeout_ms, int ready) {
     thread->stamp_is_fresh = ready <= 0;
 }
 
+__attribute__((constructor)) static void find_epoll_waits(void) {
+    FIND_NEXT(real_epoll_wait, "epoll_wait");
+    FIND_NEXT(real_epoll_pwait, "epoll_pwait");
+}
+
 static int own_epoll_wait(int descriptor, struct epoll_event *events, int count, int timeout_ms) {
     FIND_NEXT(real_epoll_wait, "epoll_wait");
     struct thread *thread = enter_wait(descriptor, timeout_ms);

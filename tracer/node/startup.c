@@ -8,6 +8,8 @@
 enum { IDLE_LOADER_TICKS = 1000000000 >> TICK_SHIFT };
 
 static v8_isolate *current_isolate(void) {
+    if (v8.isolate_key_exists && !*v8.isolate_key_exists)
+        return NULL;
     return v8.current_isolate && v8.event_loop ? v8.current_isolate() : NULL;
 }
 

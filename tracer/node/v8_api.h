@@ -14,6 +14,9 @@ struct v8_api {
     struct module module;  // Holds V8 and Node.
     uint32_t major, minor; // Of V8; 0 in a program without it.
     bool tested;           // Whether our fixed offsets are known to hold in this version.
+    // V8 10 keeps a thread's isolate under a pthread key. Until it has made one, current_isolate()
+    // reads another library's. NULL in later versions.
+    const _Atomic bool *isolate_key_exists;
 
     const char *(*version)(void);
     v8_isolate *(*current_isolate)(void); // Gives NULL on a thread that has none.

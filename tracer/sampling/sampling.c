@@ -3,6 +3,7 @@
 #include "tracer/sampling/cpu_timer.h"
 #include "tracer/sampling/isolate.h"
 #include "tracer/sampling/listener.h"
+#include "tracer/system.h"
 #include "tracer/x86_64/signal_context.h"
 
 #include <errno.h>
@@ -25,12 +26,6 @@ struct sampled_thread {
 
 static _Thread_local struct sampled_thread *self;
 
-static uint64_t read_clock_ns(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
 // About twice per threshold, and sooner if that would miss the start of sampling by much.
 static uint64_t timer_period_ns(const struct sampler_settings *settings, uint64_t busy_ns) {
     const uint64_t lead_ns = sampling_lead_ns(settings);
@@ -43,7 +38,10 @@ static uint64_t timer_period_ns(const struct sampler_settings *settings, uint64_
 
 static void follow_listener(struct sampled_thread *sampled, uint64_t now_ns) {
     sampled->listener_checked_ns = now_ns;
-    if (!find_listener(&sampled->settings))
+    const struct host_state host = host_state_save();
+    const bool known = find_listener(&sampled->settings);
+    host_state_restore(host);
+    if (!known)
         return;
     cpu_timer_set_period(&sampled->timer, timer_period_ns(&sampled->settings, 0));
     sampled->ring->sampling.followed_id = sampled->settings.id;
@@ -69,9 +67,8 @@ static void copy_stack(const struct sampled_thread *sampled, uintptr_t sp,
     plan_stack_parts(sample->parts, sp - SAMPLE_RED_ZONE_BYTES,
                      sample->exit_fp ? sample->exit_fp : sample->c_call_fp, sampled->stack_top);
     const struct stack_part *parts = sample->parts;
-    memcpy(sample->bytes, (const void *)parts[0].address, parts[0].size);
-    if (parts[1].size)
-        memcpy(sample->bytes + parts[0].size, (const void *)parts[1].address, parts[1].size);
+    cpu_copy(sample->bytes, (const void *)parts[0].address, parts[0].size);
+    cpu_copy(sample->bytes + parts[0].size, (const void *)parts[1].address, parts[1].size);
 }
 
 static void take_sample(struct sampled_thread *sampled, const void *context, uint64_t now_ns,
