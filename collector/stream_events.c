@@ -105,7 +105,7 @@ static void on_rare_event(struct stream *stream, const struct event *event) {
     const struct loop_state *state = &stream->fold.state;
     switch (event->kind) {
     case EVENT_JOB:
-        totals_add_job(&stream->totals, event);
+        totals_add_job(&stream->totals, event, state->ticks, stream->threshold_ticks);
         break;
     case EVENT_RUN:
         outside_end(stream, first_operand(event), false);

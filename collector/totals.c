@@ -3,18 +3,48 @@
 #include "schemas/names.h"
 
 struct pool_totals {
-    uint64_t jobs;
+    uint64_t jobs, full_run_ns;
     struct span_totals waits, runs;
 };
 
-void totals_add_job(struct totals *totals, const struct event *event) {
+static struct pool_totals *pool_of(struct totals *totals, uint32_t argument) {
     if (!totals->pool)
         totals->pool = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct pool_totals *pool = g_hash_table_lookup(totals->pool, GUINT_TO_POINTER(event->argument));
+    struct pool_totals *pool = g_hash_table_lookup(totals->pool, GUINT_TO_POINTER(argument));
     if (!pool) {
         pool = g_new0(struct pool_totals, 1);
-        g_hash_table_insert(totals->pool, GUINT_TO_POINTER(event->argument), pool);
+        g_hash_table_insert(totals->pool, GUINT_TO_POINTER(argument), pool);
     }
+    return pool;
+}
+
+static void count_run_in_full_pool(struct totals *totals, struct pool_run *run) {
+    const uint64_t from_ticks = MAX(run->from_ticks, totals->pool_history.full_from_ticks);
+    const uint64_t to_ticks = MIN(run->to_ticks, totals->pool_history.full_to_ticks);
+    if (from_ticks >= to_ticks)
+        return;
+    pool_of(totals, run->argument)->full_run_ns += ticks_to_ns(to_ticks - from_ticks);
+    run->from_ticks = to_ticks;
+}
+
+static void add_long_wait(struct totals *totals, uint64_t from_ticks, uint64_t to_ticks) {
+    struct pool_history *history = &totals->pool_history;
+    if (from_ticks > history->full_to_ticks || from_ticks < history->full_from_ticks)
+        history->full_from_ticks = from_ticks;
+    history->full_to_ticks = MAX(history->full_to_ticks, to_ticks);
+    for (size_t i = 0; i < POOL_RUNS_KEPT; i++)
+        count_run_in_full_pool(totals, &history->runs[i]);
+}
+
+static void add_run(struct totals *totals, struct pool_run run) {
+    struct pool_history *history = &totals->pool_history;
+    count_run_in_full_pool(totals, &run);
+    history->runs[history->run_count++ % POOL_RUNS_KEPT] = run;
+}
+
+void totals_add_job(struct totals *totals, const struct event *event, uint64_t now_ticks,
+                    uint64_t threshold_ticks) {
+    struct pool_totals *pool = pool_of(totals, event->argument);
     pool->jobs++;
     if (event->operand_count <= JOB_FINISHED_AGO)
         return;
@@ -24,6 +54,11 @@ void totals_add_job(struct totals *totals, const struct event *event) {
     span_totals_add(&pool->waits, ticks_to_ns(queued - started));
     span_totals_add(&pool->runs, ticks_to_ns(started - finished));
     histogram_add(&totals->histograms[METRIC_POOL_WAIT], ticks_to_ns(queued - started));
+    if (queued - started >= threshold_ticks)
+        add_long_wait(totals, now_ticks - MIN(queued, now_ticks),
+                      now_ticks - MIN(started, now_ticks));
+    add_run(totals, (struct pool_run){now_ticks - MIN(started, now_ticks),
+                                      now_ticks - MIN(finished, now_ticks), event->argument});
 }
 
 uint64_t totals_busy_ns(const struct totals *totals) {
@@ -86,14 +121,15 @@ static void store_pool(GHashTable *pools, int64_t loop, struct store_job *job) {
         const uint32_t argument = GPOINTER_TO_UINT(key);
         const struct pool_totals *pool = value;
         JOB_SQL(job,
-                "INSERT INTO pool_totals VALUES (?, ?, ?, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO"
-                " UPDATE SET jobs = jobs + ?4, timed = timed + ?5, wait_ns = wait_ns + ?6,"
+                "INSERT INTO pool_totals VALUES (?, ?, ?, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT"
+                " DO UPDATE SET jobs = jobs + ?4, timed = timed + ?5, wait_ns = wait_ns + ?6,"
                 " max_wait_ns = max(max_wait_ns, ?7), run_ns = run_ns + ?8,"
-                " max_run_ns = max(max_run_ns, ?9)",
+                " max_run_ns = max(max_run_ns, ?9), full_run_ns = full_run_ns + ?10",
                 SQL_INT(loop), SQL_TEXT(job_kind_name(argument >> JOB_KIND_SHIFT)),
                 SQL_INT(argument % SITE_COUNT), SQL_INT(pool->jobs), SQL_INT(pool->waits.count),
                 SQL_INT(pool->waits.busy_ns), SQL_INT(pool->waits.max_ns),
-                SQL_INT(pool->runs.busy_ns), SQL_INT(pool->runs.max_ns));
+                SQL_INT(pool->runs.busy_ns), SQL_INT(pool->runs.max_ns),
+                SQL_INT(pool->full_run_ns));
     }
     g_hash_table_remove_all(pools);
 }

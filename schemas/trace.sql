@@ -111,6 +111,7 @@ CREATE TABLE pool_totals (
     max_wait_ns INTEGER NOT NULL,
     run_ns INTEGER NOT NULL,
     max_run_ns INTEGER NOT NULL,
+    full_run_ns INTEGER NOT NULL,  -- Of run_ns, the part while a job waited for as long as a stall.
     PRIMARY KEY (loop, kind, detail)
 ) WITHOUT ROWID;
 

@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
+from reading import edited, flowing
 from support import MS, PROGRAMS, compile_c, wait_until
 
 CASES = sorted((PROGRAMS / "culprits").iterdir())
@@ -155,3 +157,137 @@ def test_without_stacks_the_cause_stays_and_a_note_says_why(uvtrace, node, featu
     stall = worst_stall(uvtrace, node, case, flags=["--without", feature])
     assert (stall["phase"], stall["cause"], stall["function"]) == ("timers", "wait", None)
     assert word in stall["note"]
+
+
+def test_the_unsampled_part_of_a_start_up_is_in_no_share(uvtrace, node):
+    """Sampling begins at two fifths of the threshold, when `late` has long begun."""
+    Path("app.js").write_text(
+        "function late(end) {\n  while (Date.now() < end);\n}\n"
+        "const start = Date.now();\nlate(start + 1100);\nconsole.log(Date.now() - start);\n"
+    )
+    trace = uvtrace.record(node, "app.js", flags=["--stall", "1s"])
+    (start,) = trace.json()["stalls"]
+    assert start["function"] == "late"
+    assert start["share"] * start["duration_ns"] < int(trace.result.stdout) * MS
+
+
+ZLIB_CALLS = {
+    "zlib.gzipSync": "gzipSync",
+    "deflateSync": "deflateSync",
+    "(0, zlib.deflateRawSync)": "deflateRawSync",
+    "zlib[method]": "zlib.*Sync",
+}
+
+
+def test_a_zlib_call_has_the_name_that_its_caller_gives_it(uvtrace, each_node):
+    Path("app.js").write_text(
+        "const zlib = require('zlib'), { deflateSync } = zlib, method = 'gzipSync';\n"
+        "const data = require('crypto').randomBytes(8e6);\n"
+        "const next = () => steps.length && setTimeout(() => {\n"
+        "  steps.shift()();\n  setImmediate(() => setImmediate(next));\n}, 20);\n"
+        "const steps = [\n"
+        + "".join(f"function pack{i}() {{ {call}(data); }},\n" for i, call in enumerate(ZLIB_CALLS))
+        + "];\nnext();\n"
+    )
+    trace = uvtrace.record(each_node, "app.js", flags=["--profile"])
+    expected = {f"pack{i}": name for i, name in enumerate(ZLIB_CALLS.values())}.items()
+    profiled = [entry for place in trace.json()["profile"] for entry in place["functions"]]
+    for entries in (trace.stalls(), profiled):
+        assert expected <= {(entry["function"], entry["native_call"]) for entry in entries}
+
+
+BLOCKERS = {
+    "fs.readFileSync(process.execPath)": "fs.promises.readFile",
+    "fs.readdirSync('/usr/bin')": "fs.promises",
+    "crypto.scryptSync('a', 'b', 64)": "crypto.scrypt",
+    "zlib.gzipSync(text)": "zlib function without Sync",
+    "child_process.execSync('sleep 0.3')": "child_process.execFile",
+    "JSON.parse(text)": "parse it as a stream",
+    "/^(a+)+$/.test('a'.repeat(24) + '!')": "regular expression",
+    "require('./big.js'); delete require.cache[require.resolve('./big.js')]": "top level",
+}
+
+
+@pytest.mark.parametrize("call", BLOCKERS, ids=lambda call: call.split("(")[0])
+def test_a_well_known_blocker_gets_its_remedy(uvtrace, node, call):
+    Path("big.js").write_text("".join(f"exports.f{i} = () => {i};\n" for i in range(30_000)))
+    Path("app.js").write_text(
+        "const [fs, crypto, zlib, child_process] = "
+        "['fs', 'crypto', 'zlib', 'child_process'].map(require);\n"
+        "const text = JSON.stringify(Array.from({ length: 2e5 }, Math.random));\n"
+        "setTimeout(function work() {\n"
+        f"  for (const end = Date.now() + 300; Date.now() < end; ) {{ {call}; }}\n}}, 20);\n"
+    )
+    trace = edited(uvtrace.record(node, "app.js"), "UPDATE diagnoses SET cause = 'cpu'")
+    assert BLOCKERS[call] in flowing(trace.text())
+
+
+STARVERS = {
+    "nextTick": "process.nextTick(again, n - 1)",
+    "microtask": "Promise.resolve(n - 1).then(again)",
+}
+
+
+@pytest.mark.parametrize("queue", STARVERS)
+def test_starvation_is_said_with_the_function_that_queues(uvtrace, node, queue):
+    script = f"""function again(n) {{
+        for (const end = performance.now() + 0.1; performance.now() < end; );
+        if (n > 1) {STARVERS[queue]};
+    }}
+    setTimeout(again, 20, 3000)"""
+    text = flowing(uvtrace.record(node, "-e", script).text())
+    words = (
+        rf"The {queue} queue ran [\d,]+ jobs without returning to the loop: again keeps queueing"
+    )
+    assert re.search(words, text)
+
+
+def test_a_phase_of_many_short_callbacks_is_said_in_words(uvtrace, node):
+    script = """const channels = Array.from({ length: 1000 }, () => new MessageChannel());
+    for (const { port2 } of channels)
+        port2.on('message', () => {
+            for (const end = performance.now() + 0.5; performance.now() < end; );
+            port2.close();
+        });
+    setTimeout(() => channels.forEach(({ port1 }) => port1.postMessage(1)), 200)"""
+    text = flowing(uvtrace.record(node, "-e", script).text())
+    assert re.search(r"[\d,]{5} short callbacks ran, mostly in the poll phase", text)
+
+
+def test_a_full_pool_is_blamed_on_the_jobs_that_ran_meanwhile(uvtrace, node):
+    """The crypto job runs for longer, but while nothing waits."""
+    os.mkfifo("pipe")
+    script = """crypto.pbkdf2('a', 'b', 3e6, 64, 'sha512', () => {
+        fs.open('pipe', 'r', () => {});
+        fs.stat('.', () => {});
+        setTimeout(() => fs.openSync('pipe', 'w'), 600);
+    })"""
+    environment = {**os.environ, "UV_THREADPOOL_SIZE": "1"}
+    trace = uvtrace.record(node, "-e", script, env=environment, flags=["--stall", "300ms"])
+    assert re.search(r"filled by fs open \(\S+ of its work meanwhile\)\.", flowing(trace.text()))
+
+
+def test_a_stall_is_named_while_it_lasts(uvtrace, each_node, spawn):
+    script = "setTimeout(function hang() {\n  for (;;);\n}, 20)"
+    record = spawn(uvtrace, "record", "-o", "trace.db", "--", each_node, "-e", script)
+
+    def named():
+        report = uvtrace("report", "trace.db", "--json", status=None).stdout
+        return [
+            stall
+            for stall in json.loads(report or "{}").get("stalls", [])
+            if stall["ongoing"] and stall["function"] == "hang"
+        ]
+
+    try:
+        assert wait_until(named)[0]["line"] == 2
+    finally:
+        record.terminate()
+        record.wait(30)
+
+
+def test_a_module_that_computes_as_it_loads_is_told_to_load_sooner(uvtrace, each_node):
+    Path("tables.js").write_text("for (const end = Date.now() + 300; Date.now() < end; );")
+    trace = uvtrace.record(each_node, "-e", "setTimeout(() => require('./tables.js'), 20)")
+    text = flowing(edited(trace, "UPDATE diagnoses SET cause = 'cpu'").text())
+    assert "tables.js:1" in text and "require() at the top level" in text

@@ -83,3 +83,15 @@ def test_samples_carry_their_phase_and_queue_and_leave_out_waiting(uvtrace, node
     }
     sampled = trace.rows("SELECT sum(weight_ns) AS ns FROM samples WHERE phase != 'startup'")
     assert sampled[0]["ns"] < 1.5 * trace.rows("SELECT busy_ns FROM loops")[0]["busy_ns"]
+
+
+def test_a_late_look_does_not_stand_for_all_that_it_missed(uvtrace, node):
+    """The program stops its collector, computes, and is asleep when the collector is back."""
+    script = """process.kill(process.ppid, 'SIGSTOP');
+        for (const end = Date.now() + 1000; Date.now() < end; );
+        const start = Date.now();
+        child_process.execSync(`sleep 0.1; kill -CONT ${process.ppid}; sleep 0.1`);
+        console.log(Date.now() - start);"""
+    trace = uvtrace.record(node, "-e", script, flags=["--profile"])
+    (longest,) = trace.rows("SELECT max(weight_ns) AS ns FROM samples WHERE cause = 'wait'")
+    assert longest["ns"] <= int(trace.result.stdout) * MS

@@ -21,7 +21,7 @@ static const struct remedy remedies[] = {
      "Hash in pieces through a stream, or try crypto.subtle.digest."},
     {"node:internal/crypto/* node:crypto",
      "Try the form with a callback, or crypto.subtle, to use the thread pool."},
-    {"*zipSync *flateSync *flateRawSync brotli*Sync zstd*Sync zlibBufferSync processChunkSync",
+    {"node:zlib *zipSync *flateSync *flateRawSync brotli*Sync zstd*Sync",
      "Try the same zlib function without Sync, which uses the thread pool."},
     {"readFileSync", "Try fs.promises.readFile, or read the file once at start-up."},
     {"writeFileSync appendFileSync", "Try fs.promises.writeFile, or a write stream."},
@@ -74,6 +74,17 @@ static const char *advice_on_call(struct trace *trace, const struct stall *stall
     return NULL;
 }
 
+// The culprit is then the module's own code.
+static bool is_under_require(struct trace *trace, const struct stall *stall) {
+    g_autoptr(GArray) stack = trace_stack(trace, stall->stack);
+    for (guint i = 0; stall->has_culprit && i < stack->len; i++) {
+        const struct source_frame *frame = &g_array_index(stack, struct source_frame, i);
+        if (matches("require", frame->function) && matches("node:internal/modules/*", frame->file))
+            return true;
+    }
+    return false;
+}
+
 const char *stall_advice(struct trace *trace, const struct stall *stall) {
     const struct loop *loop = trace_loop(trace, stall->loop);
     const bool in_browser = loop && loop->order == ORDER_BROWSER;
@@ -84,6 +95,8 @@ const char *stall_advice(struct trace *trace, const struct stall *stall) {
     const char *advice = advice_on_call(trace, stall);
     if (advice)
         return advice;
+    if (is_under_require(trace, stall))
+        return "It ran while a module loaded. Call require() at the top level, during start-up.";
     if (stall_starver(stall) == STARVED_BY_QUEUE)
         return in_browser ? "Let the page render now and then: await scheduler.yield()."
                           : "Yield with setImmediate now and then; nextTick and await do not.";

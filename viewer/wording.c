@@ -245,6 +245,16 @@ enum starver stall_starver(const struct stall *stall) {
     return STARVED_BY_NOTHING;
 }
 
+// Unless it was seen to queue, the culprit may be a job that other code queued many times.
+static void append_queuer(GString *text, const struct stall *stall) {
+    static const char *const queueing[] = {"nextTick", "queueMicrotask", "then", NULL};
+    const bool seen = stall->native_call && g_strv_contains(queueing, stall->native_call);
+    g_autofree char *place = frame_is_named(&stall->culprit) ? NULL : frame_place(&stall->culprit);
+    g_string_append_printf(text, ": %s keeps queueing them%s",
+                           place ? place : frame_label(&stall->culprit),
+                           seen ? "" : ", or is the job that is queued");
+}
+
 char *stall_starvation(const struct stall *stall) {
     const enum starver starver = stall_starver(stall);
     const uint64_t ticks = stall->jobs[QUEUE_NEXTTICK], microtasks = stall->jobs[QUEUE_MICROTASK];
@@ -255,11 +265,16 @@ char *stall_starvation(const struct stall *stall) {
                                "could look for I/O; the longest took %s",
                                format_many(stall->callbacks).text, phase_name(stall->phase),
                                format_duration(stall->site_ns).text);
+    GString *text = g_string_new(NULL);
     if (MIN(ticks, microtasks) >= STARVING_JOBS / 2)
-        return g_strdup_printf("the nextTick and microtask queues ran %s and %s jobs without "
-                               "returning to the loop",
-                               format_many(ticks).text, format_many(microtasks).text);
-    return g_strdup_printf("the %s queue ran %s jobs without returning to the loop",
-                           queue_label(ticks > microtasks ? QUEUE_NEXTTICK : QUEUE_MICROTASK),
-                           format_many(MAX(ticks, microtasks)).text);
+        g_string_printf(text, "the nextTick and microtask queues ran %s and %s",
+                        format_many(ticks).text, format_many(microtasks).text);
+    else
+        g_string_printf(text, "the %s queue ran %s",
+                        queue_label(ticks > microtasks ? QUEUE_NEXTTICK : QUEUE_MICROTASK),
+                        format_many(MAX(ticks, microtasks)).text);
+    g_string_append(text, " jobs without returning to the loop");
+    if (stall->has_culprit)
+        append_queuer(text, stall);
+    return g_string_free(text, FALSE);
 }

@@ -1,5 +1,6 @@
 #include "collector/sources/sources.h"
 
+#include "collector/sources/callee.h"
 #include "collector/sources/files.h"
 #include "collector/sources/script_map.h"
 #include "collector/sources/text_cursor.h"
@@ -33,6 +34,7 @@ struct script {
     uint64_t checked_ns;
     struct script_map source;
     GHashTable *originals; // Those handed out so far, by the map's own string for each.
+    GHashTable *callees;   // Those looked up so far, by line and column.
 };
 
 struct sources {
@@ -55,6 +57,7 @@ static void free_script(void *data) {
     struct script *script = data;
     script_map_clear(&script->source);
     g_hash_table_unref(script->originals);
+    g_hash_table_unref(script->callees);
     g_free(script);
 }
 
@@ -114,6 +117,7 @@ static struct script *load_script(struct sources *sources, const struct script_p
     script->source = script_map_load(place, script->path);
     script->note = keep(sources, script->source.note);
     script->originals = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    script->callees = g_hash_table_new(NULL, NULL);
     sources->map_bytes += map_bytes(script);
     drop_idle_scripts(sources, now_ns);
     g_hash_table_replace(sources->scripts, &script->key, script);
@@ -176,6 +180,28 @@ struct source_place sources_resolve(struct sources *sources, const struct script
         result.line = place->at.line ? segment.source_line + 1 : 0;
     }
     return result;
+}
+
+static char *read_callee(const struct script *script, struct text_position at) {
+    size_t size;
+    struct error err;
+    g_autofree char *text = g_path_is_absolute(script->path)
+                                ? read_source_file(script->key.root, script->path, &size, &err)
+                                : NULL;
+    if (!text)
+        return NULL;
+    struct text_cursor cursor = text_cursor_start(text, size);
+    return text_cursor_seek(&cursor, at.line - 1, at.column) ? callee_at(text, &cursor) : NULL;
+}
+
+const char *sources_callee(struct sources *sources, const struct script_place *place) {
+    struct script *script = script_for(sources, place);
+    void *key = GSIZE_TO_POINTER((uint64_t)place->at.line << 32 | place->at.column);
+    if (place->at.line && !g_hash_table_contains(script->callees, key)) {
+        g_autofree char *name = read_callee(script, place->at);
+        g_hash_table_insert(script->callees, key, (void *)keep(sources, name));
+    }
+    return g_hash_table_lookup(script->callees, key);
 }
 
 static gboolean is_original_of(void *name, void *original, void *file) {

@@ -37,6 +37,10 @@ struct source_place {
 // its map, which may take a while; later ones take about a microsecond.
 struct source_place sources_resolve(struct sources *sources, const struct script_place *place);
 
+// The name by which the script calls a function at `place->at`, or NULL. The first call for each
+// place reads the file.
+const char *sources_callee(struct sources *sources, const struct script_place *place);
+
 enum { SOURCE_CONTEXT_LINES = 2, SOURCE_LINE_MAX_BYTES = 240 };
 
 typedef void (*source_line_visitor)(uint32_t line, const char *text, void *data);

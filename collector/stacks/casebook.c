@@ -3,6 +3,9 @@
 #include "collector/stacks/history.h"
 #include "collector/stacks/resolve.h"
 #include "collector/stacks/tally.h"
+#include "common/units.h"
+
+#define STARTUP_REACH_NS (4 * NS_PER_MS)
 
 enum { SAMPLES_PER_JOB = 64, TABLE_SPARE_ENTRIES = 1 << 17 };
 
@@ -111,21 +114,25 @@ void casebook_add(struct casebook *book, const struct capture *capture) {
 
 // The stall's samples, for g_free. Each stands for the time since the one before. The first and the
 // last may be far from the stall's ends, as when the collector started late; that time is unknown.
+// A start-up has no stacks while the runtime itself starts, and none may stand for that time.
 static struct sample *weigh_samples(const struct casebook *book, const struct inquiry *inquiry,
                                     size_t *count) {
     const uint64_t start_ns = inquiry->question.start_ns, end_ns = inquiry->end_ns;
-    const uint64_t reach_ns = store_threshold_ns(book->context->options->store);
+    const uint64_t threshold_ns = store_threshold_ns(book->context->options->store);
     const guint first = history_find(&book->samples, start_ns);
     *count = MAX(history_find(&book->samples, end_ns), first) - first;
     struct sample *samples = g_new(struct sample, *count);
     for (size_t i = 0; i < *count; i++) {
         struct sample *sample = &samples[i];
         *sample = g_array_index(book->samples.records, struct sample, first + i);
-        const uint64_t from_ns = i ? samples[i - 1].time_ns
-                                   : sample->time_ns - MIN(sample->time_ns - start_ns, reach_ns);
-        if (i + 1 == *count)
-            sample->time_ns += MIN(end_ns - sample->time_ns, reach_ns);
-        sample->weight_ns = sample->time_ns - from_ns;
+        const bool starting = sample->phase == PHASE_STARTUP;
+        const uint64_t reach_ns = starting ? STARTUP_REACH_NS : threshold_ns;
+        sample->weight_ns = sample->time_ns - (i ? samples[i - 1].time_ns : start_ns);
+        if (!i || (starting && !samples[i - 1].stack))
+            sample->weight_ns = MIN(sample->weight_ns, reach_ns);
+        const uint64_t rest_ns = i + 1 == *count ? MIN(end_ns - sample->time_ns, reach_ns) : 0;
+        sample->time_ns += rest_ns;
+        sample->weight_ns += rest_ns;
     }
     return samples;
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define HEARTBEAT_NS (NS_PER_S / 2)
+#define LOOK_REACH_NS (25 * NS_PER_MS)
 #define STUCK_NS (200 * NS_PER_MS)
 
 void probe_open(struct probe *probe, struct probe_context *context, struct ring_link *link,
@@ -134,17 +135,24 @@ static bool has_not_run(const struct probe *probe) {
     return times.turns == probe->schedule.latest.times.turns;
 }
 
+// A look stands for the time since the one before, but not for all that a late collector missed.
+static uint64_t look_weight_ns(const struct probe *probe, uint64_t now_ns) {
+    return probe->looked_ns ? MIN(now_ns - probe->looked_ns, LOOK_REACH_NS)
+                            : sampling_period_ns(&probe->context->settings, 0);
+}
+
 static void sample_still_thread(struct probe *probe, const struct task_status *status,
                                 uint64_t now_ns) {
     struct capture capture =
         capture_now(probe, now_ns, status->state == TASK_ASLEEP ? CAUSE_WAIT : CAUSE_DESCHEDULED);
-    capture.sample.weight_ns =
-        now_ns - (probe->looked_ns ? probe->looked_ns : capture.busy_since_ns);
+    const bool unmoved =
+        probe->still_turns && probe->still_turns == probe->schedule.latest.times.turns;
+    capture.sample.weight_ns = unmoved ? now_ns - probe->looked_ns : look_weight_ns(probe, now_ns);
     const bool readable = can_read_stacks(probe);
     if (capture.sample.cause == CAUSE_WAIT)
         capture.wait_call = describe_wait_call(&probe->task, &status->call, capture.busy_since_ns);
     bool sound = true;
-    if (probe->still_turns && probe->still_turns == probe->schedule.latest.times.turns)
+    if (unmoved)
         capture.kind = CAPTURE_REPEAT;
     else if (readable && fetch_still_stack(&probe->reader, &probe->view, &status->call))
         sound = has_not_run(probe) && decode(probe, &capture);
@@ -170,7 +178,7 @@ static void sample_running_thread(struct probe *probe, uint64_t now_ns, uint64_t
     if (timed && running_ns - probe->running_at_capture_ns < SILENT_PERIODS * period_ns)
         return;
     struct capture capture = capture_now(probe, now_ns, CAUSE_CPU);
-    capture.sample.weight_ns = timed || !probe->looked_ns ? 0 : now_ns - probe->looked_ns;
+    capture.sample.weight_ns = timed ? 0 : look_weight_ns(probe, now_ns);
     const bool read = can_read_stacks(probe) &&
                       fetch_stack_under_native_call(&probe->reader, &probe->view) &&
                       decode(probe, &capture);

@@ -14,20 +14,24 @@ static void append(struct frame_list *list, const struct frame *frame) {
         list->cut = true;
 }
 
+static struct script_place place_of(const struct resolver *resolver, const struct js_frame *js) {
+    return (struct script_place){
+        .root = resolver->root.path,
+        .script = js->script->name,
+        .map_url = js->script->map_url,
+        .length = js->script->length,
+        .function = js->function,
+        .at = js->at.line ? js->at : js->function_start,
+        .function_start = js->function_start,
+    };
+}
+
 static struct frame translate(const struct resolver *resolver, const struct js_frame *js) {
     struct frame frame = {.function = js->function, .language = js->language};
     const struct script *script = js->script;
     if (!script)
         return frame;
-    const struct script_place place = {
-        .root = resolver->root.path,
-        .script = script->name,
-        .map_url = script->map_url,
-        .length = script->length,
-        .function = js->function,
-        .at = js->at.line ? js->at : js->function_start,
-        .function_start = js->function_start,
-    };
+    const struct script_place place = place_of(resolver, js);
     const struct source_place source = sources_resolve(resolver->sources, &place);
     frame.function = source.function;
     frame.file = source.file;
@@ -42,6 +46,24 @@ static struct frame translate(const struct resolver *resolver, const struct js_f
     return frame;
 }
 
+// All of zlib's synchronous functions are one closure, so only the caller tells which this is.
+static void name_zlib_call(const struct resolver *resolver, const struct js_frame *caller,
+                           const struct frame **callee) {
+    static const char *const names[] = {
+        "gzipSync",         "gunzipSync",         "unzipSync",
+        "deflateSync",      "inflateSync",        "deflateRawSync",
+        "inflateRawSync",   "brotliCompressSync", "brotliDecompressSync",
+        "zstdCompressSync", "zstdDecompressSync", NULL};
+    if (!caller->script || g_strcmp0((*callee)->function, "syncBufferWrapper") != 0 ||
+        g_strcmp0((*callee)->file, "node:zlib") != 0)
+        return;
+    const struct script_place place = place_of(resolver, caller);
+    const char *name = sources_callee(resolver->sources, &place);
+    struct frame frame = **callee;
+    frame.function = name && g_strv_contains(names, name) ? name : "zlib.*Sync";
+    *callee = stack_table_frame(resolver->table, &frame);
+}
+
 static void append_js(const struct resolver *resolver, struct js_frame *js,
                       struct frame_list *list) {
     for (; js; js = js->inlined_into) {
@@ -52,6 +74,8 @@ static void append_js(const struct resolver *resolver, struct js_frame *js,
             js->resolved = stack_table_frame(resolver->table, &frame);
             js->resolved_generation = resolver->generation;
         }
+        if (list->count)
+            name_zlib_call(resolver, js, &list->frames[list->count - 1]);
         append(list, js->resolved);
     }
 }

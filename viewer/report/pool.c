@@ -9,6 +9,7 @@ static void add_row(struct pool_work *work, const struct row *row) {
     work->max_wait_ns = MAX(work->max_wait_ns, row_count(row, 6));
     work->run_ns += row_count(row, 7);
     work->max_run_ns = MAX(work->max_run_ns, row_count(row, 8));
+    work->full_run_ns += row_count(row, 9);
 }
 
 // Takes the label.
@@ -33,8 +34,8 @@ void pool_gather(struct pool *pool, const struct findings *findings) {
     *pool = (struct pool){.kinds = g_array_new(FALSE, FALSE, sizeof(struct pool_work))};
     g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
     TRACE_ROWS (row, findings->trace,
-                "SELECT loop, kind, detail, jobs, timed, wait_ns, max_wait_ns, run_ns, max_run_ns "
-                "FROM pool_totals WHERE" IN_SCOPE,
+                "SELECT loop, kind, detail, jobs, timed, wait_ns, max_wait_ns, run_ns, max_run_ns, "
+                "full_run_ns FROM pool_totals WHERE" IN_SCOPE,
                 findings->scope) {
         const int kind = row_id(&row, 1, job_kind_label, JOB_KIND_COUNT, JOB_KIND_COUNT);
         char *label = job_label(findings->trace, row_int(&row, 0), (enum job_kind)kind,

@@ -6,6 +6,7 @@
 struct pool_work {
     char *label; // NULL in the sum of all.
     uint64_t jobs, timed, wait_ns, max_wait_ns, run_ns, max_run_ns;
+    uint64_t full_run_ns; // While another job had a long wait.
 };
 
 struct pool {

@@ -151,14 +151,29 @@ static void print_pool_work(struct page *page, const struct pool_work *work) {
     page_end_line(page);
 }
 
+// The kind that ran longest while jobs waited, and any other with a fifth of that time.
+static void print_pool_fillers(struct page *page, const struct pool *pool) {
+    const struct pool_work *kinds = &g_array_index(pool->kinds, struct pool_work, 0), *top = kinds;
+    const uint64_t all_ns = pool->all.full_run_ns;
+    for (guint i = 0; i < pool->kinds->len; i++)
+        top = kinds[i].full_run_ns > top->full_run_ns ? &kinds[i] : top;
+    page_prose(page, 0, INK_WARNING, " It was filled by %s (%s of its work meanwhile)", top->label,
+               format_share(top->full_run_ns, all_ns).text);
+    for (guint i = 0; i < pool->kinds->len; i++) {
+        if (&kinds[i] != top && kinds[i].full_run_ns > all_ns / 5)
+            page_prose(page, 0, INK_WARNING, " and %s (%s)", kinds[i].label,
+                       format_share(kinds[i].full_run_ns, all_ns).text);
+    }
+}
+
 static void print_full_pool(struct page *page, const struct pool *pool) {
-    const struct pool_work *kinds = &g_array_index(pool->kinds, struct pool_work, 0);
-    page_prose(page, 0, INK_WARNING,
-               "The thread pool was full, and a job waited %s for a thread. It was filled by",
+    page_prose(page, 0, INK_WARNING, "The thread pool was full, and a job waited %s for a thread.",
                format_duration(pool->all.max_wait_ns).text);
-    for (guint i = 0; i < pool->kinds->len && (!i || kinds[i].run_ns > pool->all.run_ns / 5); i++)
-        page_prose(page, 0, INK_WARNING, "%s %s (%s of its work)", i ? " and" : "", kinds[i].label,
-                   format_share(kinds[i].run_ns, pool->all.run_ns).text);
+    if (pool->all.full_run_ns >= pool->all.max_wait_ns / 2)
+        print_pool_fillers(page, pool);
+    else
+        page_prose(page, 0, INK_WARNING,
+                   " It was filled by another loop's jobs, or by ones that had not ended");
     page_put(page, INK_WARNING, ".");
     page_end_line(page);
     page_prose(page, 0, INK_GOOD,

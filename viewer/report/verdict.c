@@ -89,16 +89,8 @@ void print_facts(struct page *page, const struct findings *findings) {
 }
 
 // Sampling may begin late in start-up, and what it saw then says little of the whole.
-static bool has_sure_culprit(struct trace *trace, const struct stall *stall) {
-    TRACE_ROWS (
-        row, trace,
-        "SELECT total(weight_ns) FROM samples WHERE loop = ?1 AND time_ns BETWEEN ?2 AND ?2 + ?3",
-        stall->loop, (int64_t)stall->start_ns, (int64_t)stall->duration_ns) {
-        const uint64_t sampled_ns = stall->ongoing ? stall->duration_ns : row_count(&row, 0);
-        return stall->has_culprit && stall->samples >= MIN_SAMPLES &&
-               (double)sampled_ns * stall->share >= (double)stall->duration_ns / 2;
-    }
-    return false;
+static bool has_sure_culprit(const struct stall *stall) {
+    return stall->has_culprit && stall->samples >= MIN_SAMPLES && stall->share >= 0.5;
 }
 
 static void print_slow_startup(struct page *page, const struct findings *findings) {
@@ -110,7 +102,7 @@ static void print_slow_startup(struct page *page, const struct findings *finding
         g_string_printf(text, "The longest start-up, of %s,", label);
     g_string_append_printf(text, " %s %s", stall->ongoing ? "had not ended after" : "took",
                            format_duration(stall->duration_ns).text);
-    if (has_sure_culprit(findings->trace, stall))
+    if (has_sure_culprit(stall))
         g_string_append_printf(text, ", mostly in %s%s%s", culprit,
                                stall->native_call ? ", calling " : "",
                                stall->native_call ? stall->native_call : "");
@@ -119,8 +111,7 @@ static void print_slow_startup(struct page *page, const struct findings *finding
 
 void print_notable_startup(struct page *page, const struct findings *findings) {
     const struct stall *stall = findings->longest_startup;
-    if (stall && (stall->ongoing || stall->duration_ns >= NS_PER_S ||
-                  has_sure_culprit(findings->trace, stall)))
+    if (stall && (stall->ongoing || stall->duration_ns >= NS_PER_S || has_sure_culprit(stall)))
         print_startup(page, findings);
 }
 
