@@ -70,6 +70,7 @@ struct ring_identity {
     char script[192];
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each writer has its own cache lines.
 struct ring_header {
     uint64_t magic;
     struct ring_identity identity;

@@ -343,6 +343,7 @@ def test_view_follows_a_trace_that_is_being_recorded(uvtrace, node, terminal, sp
     command = [uvtrace, "record", "--stall=1s", "-o", "live.db", "--", node, PUPPET]
     recording = spawn(*command, **PIPES)
     tell(recording, "ping")
+    wait_until(Path("live.db").exists)
     terminal.start(uvtrace, "view", "live.db")
     terminal.wait_for("● live", "no stall")
     tell(recording, "block 1100")

@@ -13,7 +13,7 @@ struct extension {
     void (*thread_started)(struct thread *thread);
     // The ring is about to go: the thread or the process ends.
     void (*thread_ending)(struct thread *thread);
-    // ring->collector_epoch has changed. Checked each time that the loop waits.
+    // ring->collector_epoch has changed. Checked each time that the loop has waited.
     void (*collector_changed)(struct thread *thread);
     // The loop of a `thorough` thread is about to poll, and may sleep.
     void (*sleeping)(struct thread *thread);

@@ -2,7 +2,7 @@
 
 #include "common/units.h"
 
-#define HOLD_NS (400 * NS_PER_MS)
+#define HOLD_NS NS_PER_S
 #define PROFILE_STEP_NS (20 * NS_PER_MS)
 
 struct watch {

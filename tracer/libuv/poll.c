@@ -86,9 +86,6 @@ EMIT_INLINE uint64_t begin_poll(struct thread *thread, int timeout_ms) {
         startup_before_sleep(thread, ticks);
     if (UNLIKELY(alive_may_have_changed(thread, timeout_ms, ticks)))
         alive_look(thread, run->loop, ticks);
-    if (UNLIKELY(atomic_load_explicit(&thread->ring->collector_epoch, memory_order_relaxed) !=
-                 thread->collector_epoch))
-        tell_collector_changed(thread);
     return ticks;
 }
 
@@ -170,6 +167,10 @@ EMIT_INLINE void leave_wait(struct thread *thread, int timeout_ms, int ready) {
             return;
     }
     run->wait_is_open = false;
+    // After the wait, since a collector may come during it, and the very next callback may hang.
+    if (UNLIKELY(atomic_load_explicit(&thread->ring->collector_epoch, memory_order_relaxed) !=
+                 thread->collector_epoch))
+        tell_collector_changed(thread);
     emit_leave(thread, ready > 0 ? (uint64_t)ready : 0, stamp(thread));
     thread->stamp_is_fresh = ready <= 0;
 }

@@ -133,7 +133,7 @@ static struct code read_code(const struct heap *heap, tagged object) {
         code.tier = TIER_BASELINE;
         code.bytecode = unwrap_bytecode(heap, object);
     } else if (kind > heap->layout.constants.baseline_kind) {
-        code.tier = TIER_OPTIMISED;
+        code.tier = kind == heap->layout.constants.baseline_kind + 1 ? TIER_MAGLEV : TIER_TURBOFAN;
         code.shared = optimised_function(heap, heap_field(heap, object, version->code_deopt_data));
     }
     return code;

@@ -4,7 +4,7 @@
 #include "collector/stacks/v8/heap.h"
 #include "schemas/ring_sampling.h"
 
-enum code_tier { TIER_OTHER, TIER_BASELINE, TIER_OPTIMISED };
+enum code_tier { TIER_OTHER, TIER_BASELINE, TIER_MAGLEV, TIER_TURBOFAN };
 
 struct code {
     uint64_t start, size; // Of its instructions.

@@ -6,7 +6,7 @@
 #define OPERAND_COUNTS                                                                             \
     "_ZZN2v88internal29TranslationOpcodeOperandCountENS0_17TranslationOpcodeEE6counts"
 
-// The deoptimisation data of V8 13: a header, then three small integers for each point.
+// The deoptimisation data of V8 13 and 14: a header, then three small integers for each point.
 enum { DATA_TRANSLATIONS = 0, DATA_BYTECODES = 2, DATA_FIRST_POINT = 12 };
 enum { POINT_TRANSLATION = 1, POINT_EXIT = 2, POINT_WORDS = 3 };
 
@@ -178,7 +178,7 @@ static size_t read_frames(const struct deopt_reader *reader, tagged data, uint32
 }
 
 static bool knows_opcodes(struct deopt_reader *reader) {
-    if (!reader->sought_operand_counts && reader->heap->layout.version.major == 13) {
+    if (!reader->sought_operand_counts && reader->heap->layout.version.major >= 13) {
         size_t size;
         reader->operand_counts = memory_read_symbol(reader->heap->memory, OPERAND_COUNTS, &size);
         reader->opcode_count = size / sizeof *reader->operand_counts;
@@ -188,14 +188,15 @@ static bool knows_opcodes(struct deopt_reader *reader) {
 }
 
 size_t deopt_frames_near(struct deopt_reader *reader, const struct code *code, uint64_t pc,
-                         struct deopt_frame *frames, size_t capacity) {
+                         struct deopt_frame *frames, size_t capacity, bool *at_call) {
     if (!knows_opcodes(reader))
         return 0;
     const struct heap *heap = reader->heap;
     const tagged data = heap_field(heap, code->object, heap->layout.version.code_deopt_data);
     struct nearest nearest = {.pc_offset = (int64_t)(pc - code->start), .point = -1};
     offer_calls(heap, code, &nearest);
-    if (nearest.point < 0 || nearest.distance)
+    *at_call = nearest.point >= 0 && !nearest.distance;
+    if (!*at_call)
         offer_checks(heap, code, data, &nearest);
     const size_t count = nearest.point < 0
                              ? 0

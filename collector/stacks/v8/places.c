@@ -194,9 +194,10 @@ static struct js_frame *read_inlined(struct places *places, tagged shared, tagge
 }
 
 static struct js_frame *read_from_deopt_point(struct places *places, const struct code *code,
-                                              uint64_t pc) {
+                                              uint64_t pc, bool *at_call) {
     struct deopt_frame frames[MAX_INLINED];
-    const size_t count = deopt_frames_near(places->deopt_reader, code, pc, frames, MAX_INLINED);
+    const size_t count =
+        deopt_frames_near(places->deopt_reader, code, pc, frames, MAX_INLINED, at_call);
     struct js_frame *chain = NULL;
     for (size_t i = 0; i < count && (chain || i == 0); i++) {
         struct js_frame *frame =
@@ -206,19 +207,49 @@ static struct js_frame *read_from_deopt_point(struct places *places, const struc
     return chain;
 }
 
+static struct js_frame *read_from_positions(struct places *places, tagged shared,
+                                            const struct code *code, uint64_t pc) {
+    const struct heap *heap = places->heap;
+    const tagged table = heap_field(heap, code->object, heap->layout.version.code_positions);
+    const tagged deopt_data = heap_field(heap, code->object, heap->layout.version.code_deopt_data);
+    struct position position = {-1, -1};
+    if (!returns_to_deopt_exit(heap, pc))
+        position = find_position(heap, table, (int64_t)(pc - code->start));
+    return read_inlined(places, shared, deopt_data, position, 0);
+}
+
+static bool have_same_functions(const struct js_frame *a, const struct js_frame *b) {
+    while (a && b && a->script == b->script && a->function_offset == b->function_offset)
+        a = a->inlined_into, b = b->inlined_into;
+    return !a && !b;
+}
+
+// Takes `frame`, which is what the code's positions say, and mends it from the deoptimiser's data.
+static struct js_frame *mend_maglev_frame(struct places *places, struct js_frame *frame,
+                                          const struct code *code, uint64_t pc) {
+    const struct heap *heap = places->heap;
+    const tagged table = heap_field(heap, code->object, heap->layout.version.code_positions);
+    bool at_call = false;
+    struct js_frame *point = read_from_deopt_point(places, code, pc, &at_call);
+    if (point && (at_call || !heap_field(heap, table, ARRAY_LENGTH))) {
+        js_frame_unref(frame);
+        return point;
+    }
+    if (point && have_same_functions(frame, point)) {
+        js_frame_unref(frame->inlined_into);
+        frame->inlined_into = g_steal_pointer(&point->inlined_into);
+    }
+    js_frame_unref(point);
+    return frame;
+}
+
 struct js_frame *place_in_optimised(struct places *places, tagged shared, const struct code *code,
                                     uint64_t pc) {
     struct js_frame *frame = recall(places, pc);
     if (frame)
         return frame;
-    const struct heap *heap = places->heap;
-    const tagged table = heap_field(heap, code->object, heap->layout.version.code_positions);
-    const tagged deopt_data = heap_field(heap, code->object, heap->layout.version.code_deopt_data);
-    struct position position = {-1, -1};
-    if (!heap_field(heap, table, ARRAY_LENGTH))
-        frame = read_from_deopt_point(places, code, pc);
-    else if (!returns_to_deopt_exit(heap, pc))
-        position = find_position(heap, table, (int64_t)(pc - code->start));
-    return remember(places, pc,
-                    frame ? frame : read_inlined(places, shared, deopt_data, position, 0));
+    frame = read_from_positions(places, shared, code, pc);
+    if (code->tier == TIER_MAGLEV)
+        frame = mend_maglev_frame(places, frame, code, pc);
+    return remember(places, pc, frame);
 }
