@@ -35,7 +35,7 @@ def check_case(case, stall):
     """A case's second line says what to expect, and comments mark the lines that may be named."""
     words = case.read_text(encoding="utf-8").split("\n")[1].removeprefix("// expect:").split()
     want = {key: unquote(value).split("|") for key, value in (word.split("=") for word in words)}
-    places = [f"{case.name}:{line}" for line in marked_lines(case, "// <- blocks")]
+    places = [f"{case.name}:{line}" for line in marked_lines(case, "<- blocks")]
     assert f"{Path(stall['file'] or '').name}:{stall['line']}" in want.pop("place", places), stall
     causes = want.pop("cause")
     assert stall["cause"] in [*causes, "descheduled"], stall

@@ -3,7 +3,7 @@
 'use strict';
 
 function scoreLeaf() {
-  for (const end = Date.now() + 10; Date.now() < end; ) for (let i = 0; i < 5000; i++); // <- blocks
+  for (const end = Date.now() + 10; Date.now() < end;) for (let i = 0; i < 5000; i++); // <- blocks
   return 1;
 }
 

@@ -29,7 +29,9 @@ const server = app.listen(0, '127.0.0.1', async () => {
   for (let i = 0; i < REQUESTS; i++) {
     const path = `/${['search', 'login', 'list'][i % 3]}/${i}`;
     await new Promise((resolve) => {
-      http.get({ host: '127.0.0.1', port, path, agent }, (reply) => reply.resume().on('end', resolve));
+      http.get({ host: '127.0.0.1', port, path, agent }, (reply) =>
+        reply.resume().on('end', resolve),
+      );
     });
   }
   agent.destroy();

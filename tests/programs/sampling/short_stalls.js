@@ -2,7 +2,7 @@
 'use strict';
 
 function compute() {
-  for (const end = performance.now() + 75; performance.now() < end; ) {
+  for (const end = performance.now() + 75; performance.now() < end;) {
     for (let i = 0; i < 5000; i++);
   }
 }

@@ -19,8 +19,8 @@ function outer(rounds) {
   return value;
 }
 
-for (const end = Date.now() + 150; Date.now() < end; ) outer(8);
+for (const end = Date.now() + 150; Date.now() < end;) outer(8);
 
 setTimeout(function onTimer() {
-  for (const end = Date.now() + 300; Date.now() < end; ) outer(200000);
+  for (const end = Date.now() + 300; Date.now() < end;) outer(200000);
 }, 20);
