@@ -243,7 +243,12 @@ const char *probe_obstacle(const struct probe *probe) {
     if (!probe->found)
         return "The process had gone, or is not in the collector's /proc. In a container, give the "
                "collector the same pid namespace.";
-    if (probe->memory_error == EACCES || probe->memory_error == EPERM)
+    const bool refused = probe->memory_error == EACCES || probe->memory_error == EPERM;
+    if (refused && probe_is_unheard(probe))
+        return "The collector may not read the process's memory. Under Yama the loop allows that "
+               "when it next polls, which it has not since the collector started. Start the "
+               "collector first, or give it CAP_SYS_PTRACE.";
+    if (refused)
         return "The collector may not read the process's memory. Run it as the same user with "
                "kernel.yama.ptrace_scope at 0 or 1, or give it CAP_SYS_PTRACE.";
     if (view->has_javascript && (probe->link->identity.features_off >> FEATURE_V8 & 1))

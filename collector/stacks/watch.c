@@ -3,6 +3,7 @@
 #include "common/units.h"
 
 #define HOLD_NS NS_PER_S
+#define STRANGER_HOLD_NS NS_PER_S
 #define PROFILE_STEP_NS (20 * NS_PER_MS)
 
 struct watch {
@@ -11,7 +12,7 @@ struct watch {
     pid_t pid;
     int64_t loop;
     struct probe probe;
-    uint64_t made_ns, due_ns;
+    uint64_t made_ns, due_ns, asked_ns;
     struct stall_question held; // Awaits its first stack; `stall` is 0 for none.
 };
 
@@ -67,10 +68,18 @@ static bool goes_on(const struct probe *probe, const struct stall_question *ques
            probe->view.busy_since_ns < question->end_ns;
 }
 
+// A thread that was stuck before the collector came must first be prompted, and then get a
+// processor, before it grants permission and takes a sample.
+static uint64_t hold_ns(const struct probe *probe) {
+    const bool may_answer = probe->schedule.latest.state == TASK_RUNNING && !probe->stack_ns;
+    return may_answer && (probe->prompted || probe_is_unheard(probe)) ? STRANGER_HOLD_NS : HOLD_NS;
+}
+
 // An alert is given once, and for a hang it must name the line.
-static bool is_worth_holding(const struct probe *probe, const struct stall_question *question) {
-    return goes_on(probe, question) && probe->stack_ns < question->start_ns &&
-           probe->looked_ns < question->end_ns + HOLD_NS &&
+static bool is_worth_holding(const struct watch *watch) {
+    const struct probe *probe = &watch->probe;
+    return goes_on(probe, &watch->held) && probe->stack_ns < watch->held.start_ns &&
+           probe->looked_ns < watch->asked_ns + hold_ns(probe) &&
            (!probe_obstacle(probe) || (probe->memory_error && probe_is_unheard(probe)));
 }
 
@@ -95,7 +104,7 @@ static void release_held(struct watch *watch) {
 uint64_t watch_tick(struct watch *watch, uint64_t now_ns) {
     if (now_ns >= watch->due_ns)
         look(watch);
-    if (watch->held.stall && !is_worth_holding(&watch->probe, &watch->held))
+    if (watch->held.stall && !is_worth_holding(watch))
         release_held(watch);
     return watch->due_ns;
 }
@@ -108,7 +117,8 @@ void watch_ask(struct watch *watch, const struct stall_question *question) {
     look(watch);
     release_held(watch);
     watch->held = *question;
-    if (!is_worth_holding(&watch->probe, question))
+    watch->asked_ns = monotonic_ns();
+    if (!is_worth_holding(watch))
         release_held(watch);
 }
 
