@@ -48,9 +48,12 @@ static bool timer_runs(const struct probe *probe) {
 static bool can_read_stacks(struct probe *probe) {
     if (!probe->view.area || !wants(probe, FEATURE_STACKS))
         return false;
-    probe->memory_error =
+    const int error =
         task_open_memory(&probe->task, probe->view.area, probe->link->identity.process_key);
-    return !probe->memory_error && stack_reader_ready(&probe->reader, &probe->view);
+    // A refusal is still why there were no stacks once the process has gone.
+    if (error != ESRCH || !probe->memory_error)
+        probe->memory_error = error;
+    return !error && stack_reader_ready(&probe->reader, &probe->view);
 }
 
 // A collection that starts or ends during the decoding may have misled it.
