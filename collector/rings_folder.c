@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define TEMPORARY_PREFIX "uvtrace-record-"
@@ -114,8 +115,16 @@ static void sweep(const char *parent) {
     }
 }
 
+static bool has_room_for_rings(const char *path) {
+    enum { MIN_BYTES = 1 << 20, MIN_FILES = 8 };
+    struct statvfs space; // A tmpfs with no limit reports no total.
+    return access(path, W_OK) == 0 && statvfs(path, &space) == 0 &&
+           (!space.f_blocks || space.f_bavail * space.f_frsize >= MIN_BYTES) &&
+           (!space.f_files || space.f_favail >= MIN_FILES);
+}
+
 int rings_folder_open_temporary(struct rings_folder *folder, struct error *err) {
-    const char *parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : g_get_tmp_dir();
+    const char *parent = has_room_for_rings("/dev/shm") ? "/dev/shm" : g_get_tmp_dir();
     sweep(parent);
     *folder = (struct rings_folder){
         .path = g_build_filename(parent, TEMPORARY_PREFIX "XXXXXX", NULL), .fd = -1, .lock_fd = -1};
