@@ -1,5 +1,6 @@
 #include "collector/collector.h"
 
+#include "collector/host_process.h"
 #include "common/units.h"
 
 #include <errno.h>
@@ -61,6 +62,13 @@ static void follow(struct collector *collector, const char *name) {
         note_untraced(collector, strerror(failure));
     if (failure)
         return;
+    if (!shares_our_clock(&file.header->identity)) {
+        note_untraced(collector,
+                      "its clock is that of another time namespace, so run uvtrace there");
+        unlinkat(collector->options.folder->fd, name, 0);
+        ring_file_close(&file);
+        return;
+    }
     const struct followed added = {
         g_strdup(name), traced_thread_open(&collector->tracing, &file, name, collector->started)};
     g_array_append_val(collector->followed, added);
@@ -184,7 +192,7 @@ static void read_news(uv_poll_t *news, int status, int events) {
 
 static int watch_folder(const struct collector *collector) {
     return inotify_add_watch(collector->news_fd, collector->options.folder->path,
-                             IN_MOVED_TO | IN_CLOSE_WRITE | IN_DONT_FOLLOW);
+                             IN_MOVED_TO | IN_CREATE | IN_CLOSE_WRITE | IN_DONT_FOLLOW);
 }
 
 int collector_rewatch(struct collector *collector, struct error *err) {

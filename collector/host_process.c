@@ -1,6 +1,7 @@
 #include "collector/host_process.h"
 
 #include "common/units.h"
+#include "schemas/time_namespace.h"
 
 #include <glib.h>
 #include <stdio.h>
@@ -53,6 +54,12 @@ static pid_t find_in_inner_namespace(const struct ring_identity *identity) {
             return pid;
     }
     return 0;
+}
+
+bool shares_our_clock(const struct ring_identity *identity) {
+    g_autofree char *offsets = NULL;
+    g_file_get_contents(CLOCK_OFFSETS_PATH, &offsets, NULL, NULL);
+    return identity->clock_offset_ns == clock_offset_ns(offsets ? offsets : "");
 }
 
 bool shares_our_pids(const struct ring_identity *identity) {

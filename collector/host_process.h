@@ -10,5 +10,6 @@
 pid_t find_host_process(const struct ring_identity *identity);
 
 bool shares_our_pids(const struct ring_identity *identity);
+bool shares_our_clock(const struct ring_identity *identity);
 
 uint64_t host_thread_cpu_us(pid_t pid, pid_t tid); // 0 if unknown.

@@ -63,7 +63,8 @@ struct ring_identity {
     uint64_t process_key;               // Random; new after each fork and exec.
     uint64_t start_ticks;               // When the thread's start-up began.
     uint64_t wall_minus_monotonic_ns;
-    uint32_t phase_order; // enum phase_order
+    uint64_t clock_offset_ns; // See time_namespace.h.
+    uint32_t phase_order;     // enum phase_order
     char libuv[20];
     char runtime[32]; // "node 22.3.0"; empty in a plain libuv program.
     char program[64];

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from comparing import rules
 from support import PROGRAMS, compile_c, run
 
 BLOCKER = PROGRAMS / "native" / "blocker.c"
@@ -83,11 +84,11 @@ def test_an_unsafe_rings_folder(uvtrace, rings):
 @pytest.mark.parametrize(
     "refused, status, topic, grade, remedy",
     [
-        ("reading", 0, "stacks", "limited", "seccomp"),
-        ("patching", 1, "hooks", "broken", "MemoryDenyWriteExecute"),
+        (*rules("refuse", "process_vm_readv"), 0, "stacks", "limited", "seccomp"),
+        ("no-new-code", 1, "hooks", "broken", "MemoryDenyWriteExecute"),
     ],
 )
 def test_a_seccomp_filter(uvtrace, refused, status, topic, grade, remedy):
-    sandbox = compile_c(PROGRAMS / "doctor" / "refuse.c", "refuse")
-    result = run(sandbox, refused, uvtrace, "doctor", "--", "true", status=status)
+    sandbox = compile_c(PROGRAMS / "faults" / "sandbox.c", "sandbox")
+    result = run(sandbox, refused, "--", uvtrace, "doctor", "--", "true", status=status)
     assert_finding(result, topic, grade, remedy)

@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 
 import pytest
-from support import MS, PROGRAMS, compile_c, run
+from comparing import SUBJECT, blocked_in, record_alike
+from support import PROGRAMS, compile_c, run
 
 HOSTS = PROGRAMS / "hosts"
-SUBJECT = PROGRAMS / "faults" / "subject.c"
 JEMALLOC = "libjemalloc.so.2"
 
 
@@ -17,20 +17,6 @@ def phases(request, monkeypatch):
     """Forces, in its second round, the mode that a libuv built with LTO gets."""
     if request.param == "inferred":
         monkeypatch.setenv("UVTRACE_INFER_PHASES", "1")
-
-
-def record_alike(uvtrace, *command, status, **options):
-    """Runs a command untraced and then traced, with sampling active, and compares the two."""
-    plain = run(*command, status=status, **options)
-    trace = uvtrace.record(*command, flags=["--stall", "1ms"], status=status, **options)
-    assert trace.result.stdout == plain.stdout != ""
-    assert trace.result.stderr.startswith(plain.stderr)
-    return trace
-
-
-def blocked_in(trace):
-    """The phases of the stalls that are as long as the one that each program makes."""
-    return [stall["phase"] for stall in trace.stalls() if stall["duration_ns"] > 250 * MS]
 
 
 def build_plugin(name, *flags):

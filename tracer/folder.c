@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -33,6 +34,11 @@ const char *rings_folder(void) {
     return path;
 }
 
+static bool is_private_folder(const struct stat *status) {
+    return S_ISDIR(status->st_mode) && status->st_uid == geteuid() &&
+           !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
 int folder_open(void) {
     if (settings()->folder_too_long)
         return -1;
@@ -44,8 +50,7 @@ int folder_open(void) {
         folder = open(path, flags);
     }
     struct stat status;
-    if (folder >= 0 && (fstat(folder, &status) != 0 || status.st_uid != geteuid() ||
-                        status.st_mode & (S_IWGRP | S_IWOTH))) {
+    if (folder >= 0 && (fstat(folder, &status) != 0 || !is_private_folder(&status))) {
         close(folder);
         return -1;
     }
@@ -82,14 +87,17 @@ static void touch(int folder, const char *name) {
     }
 }
 
+// Takes no descriptor, since a lack of them may be the reason.
 void folder_mark_untraced(const char *reason) {
-    const int folder = folder_open();
-    if (folder < 0)
+    const char *folder = rings_folder();
+    if (settings()->folder_too_long)
         return;
-    char name[256];
-    snprintf(name, sizeof name, UNTRACED_PREFIX "%s", reason);
-    touch(folder, name);
-    close(folder);
+    mkdir(folder, S_IRWXU);
+    struct stat status;
+    char path[sizeof settings()->folder + NAME_MAX];
+    snprintf(path, sizeof path, "%s/" UNTRACED_PREFIX "%s", folder, reason);
+    if (lstat(folder, &status) == 0 && is_private_folder(&status))
+        mknod(path, S_IFREG | S_IRUSR | S_IWUSR, 0);
 }
 
 struct sweep {

@@ -1,5 +1,6 @@
 #include "tracer/identity.h"
 
+#include "schemas/time_namespace.h"
 #include "tracer/node/describe.h"
 #include "tracer/settings.h"
 #include "tracer/system.h"
@@ -32,6 +33,8 @@ static void read_program(char *program, size_t size) {
 void identity_read(struct ring_identity *identity) {
     const uint64_t monotonic_ns = read_clock_ns(CLOCK_MONOTONIC);
     const uint64_t wall_ns = read_clock_ns(CLOCK_REALTIME);
+    char offsets[64];
+    read_small_file(CLOCK_OFFSETS_PATH, offsets, sizeof offsets);
     struct stat namespace;
     *identity = (struct ring_identity){
         .pid = getpid(),
@@ -40,6 +43,7 @@ void identity_read(struct ring_identity *identity) {
         .pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0,
         .process_start_clock_ticks = read_start_time(),
         .wall_minus_monotonic_ns = wall_ns - monotonic_ns,
+        .clock_offset_ns = clock_offset_ns(offsets),
     };
     // Early in a boot there is no randomness yet, and the key only has to be different.
     if (getrandom(&identity->process_key, sizeof identity->process_key, GRND_NONBLOCK) < 0)

@@ -1,5 +1,7 @@
 #include "tracer/ring_file.h"
 
+#include "tracer/system.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -32,11 +34,6 @@ static uint64_t file_size_limit(void) {
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : 0;
 }
 
-static bool address_space_is_limited(void) {
-    struct rlimit limit;
-    return getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
-}
-
 // 0 if not even the smallest ring fits.
 static uint32_t blocks_within(uint32_t blocks, uint64_t bytes) {
     while (blocks >= MIN_BLOCKS && ring_bytes(blocks) > bytes)
@@ -52,8 +49,6 @@ static const char *map_ring(int descriptor, uint32_t blocks, struct ring_file *f
     if (fchmod(descriptor, S_IRUSR | S_IWUSR) != 0 ||
         posix_fallocate(descriptor, 0, (off_t)ring_bytes(blocks)) != 0)
         return "the rings folder is full";
-    // Room to grow costs only address space, unless that is what the program is short of.
-    file->blocks_mapped = address_space_is_limited() ? blocks : RING_MAX_BLOCKS;
     const size_t bytes = ring_bytes(file->blocks_mapped);
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (memory == MAP_FAILED)
@@ -74,6 +69,11 @@ const char *ring_file_create(int folder, uint64_t key, uint32_t number, uint32_t
     blocks = blocks_within(blocks, file_size_limit()); // Going past it raises SIGXFSZ.
     if (!blocks)
         return "its limit on file size (ulimit -f) is too low for a ring";
+    // Room to grow costs only address space.
+    file->blocks_mapped = blocks_within(RING_MAX_BLOCKS, address_space_share());
+    blocks = blocks_within(blocks, ring_bytes(file->blocks_mapped));
+    if (!blocks)
+        return "its limit on address space (ulimit -v) is too low for a ring";
     struct statfs space;
     if (fstatfs(folder, &space) != 0)
         return "the rings folder could not be measured";

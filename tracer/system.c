@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 struct host_state host_state_save(void) {
@@ -34,6 +35,14 @@ uint64_t read_clock_ns(clockid_t clock) {
     clock_gettime(clock, &now);
     errno = host_errno;
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t address_space_share(void) {
+    enum { SHARES = 128 };
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) != 0)
+        return 0;
+    return limit.rlim_cur == RLIM_INFINITY ? UINT64_MAX : limit.rlim_cur / SHARES;
 }
 
 void *map_wiped_on_fork(size_t size) {

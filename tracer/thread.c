@@ -179,8 +179,10 @@ static void start(enum role role) {
     }
     thread->refused = true;
     const int folder = folder_open();
-    if (folder < 0)
+    if (folder < 0) {
+        folder_mark_untraced("it could not open the rings folder (too many open files?)");
         return;
+    }
     const char *refusal = open_ring(thread, folder, role);
     close(folder);
     if (refusal)

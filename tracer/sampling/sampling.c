@@ -146,6 +146,12 @@ static void find_stack(struct sampled_thread *sampled) {
 }
 
 static void start_sampling(struct thread *thread, const struct ring_isolate *isolate) {
+    if (sizeof(struct sampled_thread) > address_space_share()) {
+        thread_degrade(
+            thread, "stacks",
+            "the limit on address space (ulimit -v) leaves no room for copies of the stack");
+        return;
+    }
     struct sampled_thread *sampled = mmap(NULL, sizeof *sampled, PROT_READ | PROT_WRITE,
                                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (sampled == MAP_FAILED) {

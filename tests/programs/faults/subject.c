@@ -53,7 +53,7 @@ static void *run_second(void *loop) {
 }
 
 static void print_surroundings(void) {
-    sigset_t blocked, pending;
+    sigset_t blocked = {0}, pending = {0};
     sigprocmask(SIG_BLOCK, NULL, &blocked);
     sigpending(&pending);
     for (int number = 1; number < NSIG; number++) {
