@@ -34,9 +34,10 @@ def cost_rows(results: dict[Workload, Runs]) -> Iterator[list[str]]:
         )
         runs = results[workload] = compare(workload, [NONE, SAME, UVTRACE_RECORD, *peers])
         cost_us = statistics.median(run.cost_s for run in runs[NONE.name]) * 1e6
+        decimals = 0 if cost_us > 100 else 1 if cost_us > 1 else 3
         yield [
             workload.name,
-            f"{cost_us:,.{0 if cost_us > 100 else 1 if cost_us > 1 else 3}f} us per {workload.operation}",
+            f"{cost_us:,.{decimals}f} us per {workload.operation}",
             *(cost_added(runs, tool) for tool in (SAME, UVTRACE_RECORD, CPU_PROF)),
         ]
 

@@ -25,7 +25,7 @@ def signals_share(shape: str) -> list[str]:
     def lost(*flags: Word) -> float:
         return float(harness.output_of(*record(*flags), *fixed_work(shape)))
 
-    runs = harness.interleaved({"off": lambda: lost("--without", "stacks"), "on": lost})
+    runs = harness.interleaved({"off": lambda: lost("--without", "stacks"), "on": lambda: lost()})
     return [shape, f"{statistics.median(runs['on']) - statistics.median(runs['off']):+.2%}"]
 
 

@@ -4,6 +4,7 @@ import argparse
 import importlib
 import os
 import tempfile
+from pathlib import Path
 
 from harness import BENCH, output_of, settings
 
@@ -12,7 +13,9 @@ def main() -> None:
     names = sorted(path.stem.removeprefix("measure_") for path in BENCH.glob("measure_*.py"))
     parser = argparse.ArgumentParser(prog="./dev bench", description="Measure uvtrace.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(names)}")
-    parser.add_argument("--node", default=settings.node, type=os.path.abspath)
+    parser.add_argument(
+        "--node", default=settings.node, type=lambda path: str(Path(path).absolute())
+    )
     parser.add_argument("--rounds", default=settings.rounds, type=int)
     parser.add_argument("--quick", action="store_true", help="small inputs and short runs")
     parser.add_argument("--only", default="", metavar="PATTERN", help="of the workloads to run")

@@ -139,7 +139,8 @@ def test_a_slow_start_up_has_a_culprit(uvtrace, each_node):
 
 def test_a_loop_that_hung_before_the_collector_started_is_named(uvtrace, node, spawn):
     Path("app.js").write_text(
-        "setTimeout(function hang() {\n  require('fs').writeFileSync('hung', '');\n  for (;;);\n}, 20);"
+        "setTimeout(function hang() {\n"
+        "  require('fs').writeFileSync('hung', '');\n  for (;;);\n}, 20);"
     )
     spawn(node, "app.js", env={**os.environ, "LD_PRELOAD": str(uvtrace.shim)})
     wait_until(Path("hung").exists)

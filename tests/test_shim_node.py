@@ -83,7 +83,10 @@ def test_loading_is_start_up_and_what_follows_is_not(uvtrace, each_node, argumen
 
 
 def test_gc_pauses_are_counted_by_kind(uvtrace, each_node):
-    script = "setTimeout(() => { for (let i = 0; i < 3; i++) gc(); for (let i = 0; i < 5; i++) gc({ type: 'minor' }); })"
+    script = """setTimeout(() => {
+        for (let i = 0; i < 3; i++) gc();
+        for (let i = 0; i < 5; i++) gc({ type: 'minor' });
+    })"""
     trace = uvtrace.record(each_node, "--expose-gc", "-e", script)
     pauses = {row["kind"]: row["pauses"] for row in trace.rows("SELECT * FROM gc_totals")}
     assert pauses["major"] == 3 and 5 <= pauses["minor"] <= 7
@@ -132,7 +135,8 @@ def test_without_v8_the_queue_is_unknown_and_workers_are_still_traced(uvtrace, n
 def test_javascript_cannot_tell(uvtrace, each_node):
     write("module.mjs", "console.log(new Error('here').stack);")
     script = """Error.stackTraceLimit = 99;
-        const show = () => console.log(new Error().stack, require('async_hooks').executionAsyncId());
+        const { executionAsyncId } = require('async_hooks');
+        const show = () => console.log(new Error().stack, executionAsyncId());
         process.nextTick(show); queueMicrotask(show); setImmediate(show);
         console.log(Reflect.ownKeys(globalThis), Reflect.ownKeys(process));
         setTimeout(() => import('./module.mjs'), 50);"""

@@ -14,6 +14,7 @@ void callback_dispatch(void *subject, intptr_t second, intptr_t third, intptr_t 
 
 // Closing a stream cancels its requests, in the closing phase.
 static bool is_cancelled_by_close(enum callback_kind kind, const struct uv_request *request) {
+    _Static_assert(SHUTDOWN_HANDLE == UDP_SEND_HANDLE, "they share a case");
     switch (kind) {
     case CALLBACK_WRITE:
         return request->handles[WRITE_HANDLE]->flags & HANDLE_CLOSED;
@@ -21,7 +22,6 @@ static bool is_cancelled_by_close(enum callback_kind kind, const struct uv_reque
         return request->handles[CONNECT_HANDLE]->flags & HANDLE_CLOSED;
     case CALLBACK_SHUTDOWN:
     case CALLBACK_UDP_SEND:
-        _Static_assert(SHUTDOWN_HANDLE == UDP_SEND_HANDLE, "they share this case");
         return request->handles[SHUTDOWN_HANDLE]->flags & HANDLE_CLOSED;
     default:
         return false;

@@ -131,9 +131,12 @@ static void replace_unpaired(uint16_t *units, uint32_t count) {
 
 char *heap_string(const struct heap *heap, tagged string, uint32_t max_units) {
     const uint32_t length = heap_string_length(heap, string), count = MIN(length, max_units);
-    g_autofree uint16_t *units = g_new(uint16_t, count);
-    if (!units || !heap_string_units(heap, string, 0, count, units))
-        return NULL;
-    replace_unpaired(units, count);
-    return g_utf16_to_utf8(units, count, NULL, NULL, NULL);
+    uint16_t *units = g_new(uint16_t, count);
+    char *text = NULL;
+    if (units && heap_string_units(heap, string, 0, count, units)) {
+        replace_unpaired(units, count);
+        text = g_utf16_to_utf8(units, count, NULL, NULL, NULL);
+    }
+    g_free(units);
+    return text;
 }

@@ -92,9 +92,11 @@ static bool scan_more(struct script *script, const struct heap *heap, tagged obj
     const tagged source = heap_field(heap, object, SCRIPT_SOURCE);
     g_autofree uint16_t *units = g_new(uint16_t, count + 1);
     units[count] = 0;
+    // NOLINTBEGIN(clang-analyzer-unix.Malloc): the analyzer does not know g_autofree.
     if (heap_string_length(heap, source) != script->length ||
         !heap_string_units(heap, source, script->scanned, count + (count < rest), units))
         return false;
+    // NOLINTEND(clang-analyzer-unix.Malloc)
     for (uint32_t i = 0; i < count; i++) {
         if ((uint16_t)(units[i] - ('\r' + 1)) < 0x2028 - ('\r' + 1) ||
             !ends_line(units[i], units[i + 1]))
