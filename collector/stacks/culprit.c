@@ -13,10 +13,31 @@ struct tree {
     struct node root;
     // Whether a recursive call leads back to the node that its function already has on the path.
     bool folds;
-    GPtrArray *nodes;
+    GHashTable *nodes;       // By parent and function.
+    GHashTable *first_nodes; // By function.
     GHashTable *node_of_stack;
     struct node **leaves; // For each sample, the node of its innermost user frame.
 };
+
+static guint hash_function(const void *key) {
+    const struct frame *function = key;
+    return (g_direct_hash(function->function) * 31 + g_direct_hash(function->file)) * 31 +
+           function->function_start;
+}
+
+static gboolean equal_functions(const void *left, const void *right) {
+    return same_function(left, right);
+}
+
+static guint hash_node(const void *key) {
+    const struct node *node = key;
+    return hash_function(node->function) * 31 + g_direct_hash(node->parent);
+}
+
+static gboolean equal_nodes(const void *left, const void *right) {
+    const struct node *a = left, *b = right;
+    return a->parent == b->parent && same_function(a->function, b->function);
+}
 
 static bool is_users(const struct frame *frame) {
     return frame->owner != OWNER_RUNTIME;
@@ -30,27 +51,21 @@ static struct node *node_on_path(struct node *node, const struct frame *frame) {
 
 static struct node *enter(struct tree *tree, struct node *parent, const struct frame *frame) {
     struct node *node = tree->folds ? node_on_path(parent, frame) : NULL;
-    if (node)
+    if (node || (node = g_hash_table_lookup(tree->nodes, &(struct node){frame, parent})))
         return node;
-    for (node = parent->first_child; node; node = node->next_sibling) {
-        if (same_function(node->function, frame))
-            return node;
-    }
     node = g_new(struct node, 1);
     *node = (struct node){frame, parent, .next_sibling = parent->first_child};
     parent->first_child = node;
-    g_ptr_array_add(tree->nodes, node);
+    g_hash_table_add(tree->nodes, node);
+    if (!g_hash_table_contains(tree->first_nodes, frame))
+        g_hash_table_insert(tree->first_nodes, (void *)frame, node);
     return node;
 }
 
 // A stack that lost its outer frames goes on from where its outermost function was first seen.
 static struct node *graft(struct tree *tree, const struct frame *frame) {
-    for (guint i = 0; i < tree->nodes->len; i++) {
-        struct node *node = tree->nodes->pdata[i];
-        if (same_function(node->function, frame))
-            return node;
-    }
-    return enter(tree, &tree->root, frame);
+    struct node *node = g_hash_table_lookup(tree->first_nodes, frame);
+    return node ? node : enter(tree, &tree->root, frame);
 }
 
 static bool is_uv_run(const struct frame *frame) {
@@ -96,7 +111,8 @@ static void place_samples(struct tree *tree, const struct sample *samples, size_
 static void grow_tree(struct tree *tree, const struct sample *samples, size_t count, bool folds) {
     *tree = (struct tree){
         .folds = folds,
-        .nodes = g_ptr_array_new_with_free_func(g_free),
+        .nodes = g_hash_table_new_full(hash_node, equal_nodes, g_free, NULL),
+        .first_nodes = g_hash_table_new(hash_function, equal_functions),
         .node_of_stack = g_hash_table_new(NULL, NULL),
         .leaves = g_new0(struct node *, count),
     };
@@ -107,7 +123,8 @@ static void grow_tree(struct tree *tree, const struct sample *samples, size_t co
 static void clear_tree(struct tree *tree) {
     g_free(tree->leaves);
     g_hash_table_unref(tree->node_of_stack);
-    g_ptr_array_unref(tree->nodes);
+    g_hash_table_unref(tree->first_nodes);
+    g_hash_table_unref(tree->nodes);
 }
 
 static struct node *heaviest_child(const struct node *node) {
