@@ -9,6 +9,11 @@
 // Later times would overflow as nanoseconds. Only damaged events have them.
 #define MAX_TICKS (UINT64_C(1) << 56)
 
+static bool is_possible(const struct stream *stream, uint64_t ticks) {
+    return ticks < MAX_TICKS && (!stream->options.on_our_clock ||
+                                 ticks - stream->start_ticks <= ns_to_ticks(monotonic_ns()));
+}
+
 FOLD_INLINE void on_elapse(void *context, const struct fold *fold, uint64_t to_ticks) {
     struct stream *stream = context;
     if (RARE(to_ticks <= stream->clock_ticks))
@@ -16,7 +21,7 @@ FOLD_INLINE void on_elapse(void *context, const struct fold *fold, uint64_t to_t
     const uint64_t ticks = to_ticks - stream->clock_ticks;
     const bool busy = fold->activity == ACTIVITY_BUSY;
     if (RARE(to_ticks >= stream->slot_end_ticks)) {
-        if (to_ticks >= MAX_TICKS)
+        if (!is_possible(stream, to_ticks))
             return;
         stream_pass_slots(stream, to_ticks, busy);
     } else if (busy) {

@@ -17,6 +17,7 @@ struct stream_resume {
 // Any function may be NULL. None may call the stream.
 struct stream_options {
     bool only_near_stalls; // Stores no other events.
+    bool on_our_clock;     // So it cannot tell of more time than the machine has been up.
     bool resumable;        // Spans that are open at the close are left for the next collector.
     struct stream_resume resume; // Events up to its end_ns are skipped.
     void *context;

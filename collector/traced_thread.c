@@ -143,6 +143,7 @@ static void turn_to(struct traced_thread *thread, uint32_t slot) {
     if (loop->stream)
         return;
     const struct stream_options options = {.only_near_stalls = tracing->only_near_stalls,
+                                           .on_our_clock = true,
                                            .resumable = tracing->resumes != NULL,
                                            .resume = thread->resume.loops[slot],
                                            .context = loop,
