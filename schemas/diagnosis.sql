@@ -27,7 +27,7 @@ CREATE TABLE frames (
     language TEXT NOT NULL,  -- js, wasm or native
     owner TEXT NOT NULL      -- application, dependency or runtime
 );
-CREATE INDEX frames_by_place ON frames (function, line);
+CREATE INDEX frames_by_place ON frames (function, line, file);
 
 -- A stack is its innermost frame and the stack of that frame's caller, which has a lower id.
 CREATE TABLE stacks (

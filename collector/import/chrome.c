@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
-enum { READ_BYTES = 256 << 10, MAX_VALUE_BYTES = 1 << 30, MAX_SPAN_HOURS = 24 };
+enum { READ_BYTES = 256 << 10, MAX_VALUE_BYTES = 256 << 20, MAX_SPAN_HOURS = 24 };
 
 static int read_failure(gzFile file, struct error *err) {
     int code;
@@ -31,7 +31,7 @@ static int read_json(gzFile file, uint64_t file_bytes, struct chrome_json *json,
         // The parser goes over an unfinished value again with each piece, so pieces grow with it.
         const size_t wanted = MAX(READ_BYTES, chrome_json_unfinished_bytes(json));
         if (wanted >= MAX_VALUE_BYTES)
-            return error_set(err, "it holds a single value of 1 GB or more");
+            return error_set(err, "it holds a single value of 256 MiB or more");
         buffer = g_realloc(buffer, wanted);
         const int size = gzread(file, buffer, (unsigned)wanted);
         if (check_interruption(err) < 0)

@@ -92,6 +92,7 @@ static const struct member *const members_of[AS_TEXT] = {
 
 // The table above has no cycle, and its longest path is the file, ..., a call frame.
 enum { MAX_DEPTH = 12, MAX_TEXT_BYTES = 1024, MAX_EXACT_DIGITS = 15 };
+enum { MAX_IGNORED_DEPTH = 10000 };
 
 struct chrome_json {
     yajl_handle parser;
@@ -218,11 +219,8 @@ static int open_container(struct chrome_json *json, bool is_object) {
     struct place place = json->next;
     if (place.use == IN_FILE)
         place.use = is_object ? IN_TRACE : IN_EVENTS;
-    if (json->ignored_depth || place.use >= AS_TEXT ||
-        is_object != (members_of[place.use] != NULL)) {
-        json->ignored_depth++;
-        return true;
-    }
+    if (json->ignored_depth || place.use >= AS_TEXT || is_object != (members_of[place.use] != NULL))
+        return ++json->ignored_depth <= MAX_IGNORED_DEPTH;
     json->containers[++json->depth] = place;
     json->has_events |= place.use == IN_EVENTS;
     if (place.use == IN_ITEM) {
@@ -295,6 +293,9 @@ void chrome_json_close(struct chrome_json *json) {
 static int syntax_error(const struct chrome_json *json, struct error *err) {
     if (!json->began)
         return error_set(err, "it is not JSON in UTF-8, so it is not a Chrome trace");
+    if (json->ignored_depth > MAX_IGNORED_DEPTH)
+        return error_set(err, "its JSON is nested more than %s deep",
+                         format_count(MAX_IGNORED_DEPTH).text);
     unsigned char *cause = yajl_get_error(json->parser, false, NULL, 0);
     error_set(err, "its JSON is broken near byte %s (%s)",
               format_count(json->bytes_fed + yajl_get_bytes_consumed(json->parser)).text,

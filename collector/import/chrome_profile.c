@@ -13,6 +13,7 @@ struct cpu_profile {
     // three numbers are kept in seven bits to the byte.
     GString *packed;
     GArray *chunks;
+    bool claimed;
 
     guint next_chunk;
     size_t at, end;
@@ -32,6 +33,12 @@ void cpu_profile_close(struct cpu_profile *profile) {
     g_string_free(profile->packed, true);
     g_array_unref(profile->chunks);
     g_free(profile);
+}
+
+bool cpu_profile_claim(struct cpu_profile *profile) {
+    const bool is_first = !profile->claimed;
+    profile->claimed = true;
+    return is_first;
 }
 
 static void pack(GString *packed, int32_t number) {

@@ -19,6 +19,9 @@ struct cpu_profile;
 struct cpu_profile *cpu_profile_open(void);
 void cpu_profile_close(struct cpu_profile *profile);
 
+// True only the first time: a profile has one beginning, on one thread.
+bool cpu_profile_claim(struct cpu_profile *profile);
+
 void cpu_profile_add_chunk(struct cpu_profile *profile, const struct chrome_event *chunk,
                            struct page_functions *functions);
 

@@ -81,8 +81,8 @@ static const struct stack *push(struct page_sampler *sampler, const struct stack
     return stack_table_push(sampler->table, caller, stack_table_frame(sampler->table, frame));
 }
 
-const struct stack *page_sampler_call(struct page_sampler *sampler, const struct stack *scripts,
-                                      const struct page_function *function) {
+static const struct stack *push_call(struct page_sampler *sampler, const struct stack *scripts,
+                                     const struct page_function *function) {
     const bool is_wasm =
         g_str_has_prefix(function->url, "wasm:") || g_str_has_suffix(function->url, ".wasm");
     const struct frame frame = {.function = *function->name ? function->name : "(anonymous)",
@@ -92,6 +92,15 @@ const struct stack *page_sampler_call(struct page_sampler *sampler, const struct
                                 .language = is_wasm ? LANGUAGE_WASM : LANGUAGE_JS,
                                 .owner = script_owner(function->url)};
     return push(sampler, scripts, &frame);
+}
+
+const struct stack *page_sampler_call(struct page_sampler *sampler, const struct stack *scripts,
+                                      const struct page_function *function) {
+    int depth = 0;
+    for (const struct stack *each = scripts; each; each = each->caller)
+        depth++;
+    return push_call(sampler, depth < MAX_PROFILE_DEPTH ? scripts : stack_table_cut(sampler->table),
+                     function);
 }
 
 // V8's "(root)", "(program)", "(idle)" and "(garbage collector)" say that no script was running.
@@ -112,8 +121,7 @@ static struct known_node stack_of_node(struct page_sampler *sampler, int32_t id,
     const struct page_function *function =
         page_function_at(sampler->trace->functions, node.function);
     if (!is_placeholder(function))
-        found =
-            (struct known_node){page_sampler_call(sampler, found.stack, function), found.depth + 1};
+        found = (struct known_node){push_call(sampler, found.stack, function), found.depth + 1};
     g_hash_table_insert(sampler->known_nodes, GINT_TO_POINTER(id), g_memdup2(&found, sizeof found));
     return found;
 }

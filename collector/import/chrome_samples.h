@@ -19,7 +19,7 @@ struct page_sampler *page_sampler_open(struct store *store, const struct chrome_
                                        const struct page_thread *thread);
 void page_sampler_close(struct page_sampler *sampler);
 
-// `scripts` with one more call on top.
+// `scripts` with one more call on top. A stack that gets too deep loses its outer calls.
 const struct stack *page_sampler_call(struct page_sampler *sampler, const struct stack *scripts,
                                       const struct page_function *function);
 

@@ -143,7 +143,7 @@ static void add_profile_event(struct chrome_trace *trace, struct page_thread *th
     }
     if (g_str_equal(text(event, TEXT_NAME), "ProfileChunk")) {
         cpu_profile_add_chunk(profile, event, trace->functions);
-    } else if (g_str_equal(text(event, TEXT_NAME), "Profile")) {
+    } else if (g_str_equal(text(event, TEXT_NAME), "Profile") && cpu_profile_claim(profile)) {
         struct thread_profile begun = {profile, time_ns};
         read_ns(event, NUMBER_PROFILE_START_US, &begun.start_ns);
         g_array_append_val(thread->profiles, begun);

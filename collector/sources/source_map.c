@@ -24,7 +24,7 @@ struct level {
 struct parser {
     struct source_map *map;
     struct error *err;
-    struct level levels[3 * SOURCE_MAP_MAX_NESTING + 2], *top; // The first is outside all.
+    struct level levels[3 * SOURCE_MAP_MAX_NESTING + 3], *top; // The first is outside all.
     size_t ignored_depth, entries, maps;
     enum key key;
 };
@@ -164,7 +164,8 @@ static int on_string(void *data, const unsigned char *bytes, size_t size) {
 static int enter(struct parser *parser, enum key key, bool wanted) {
     if (!wanted) {
         const int result = on_null(parser);
-        parser->ignored_depth++;
+        if (++parser->ignored_depth > SOURCE_MAP_MAX_JSON_DEPTH)
+            return refuse(parser, "its JSON is nested more than 10,000 deep");
         return result;
     }
     if (parser->top + 1 == parser->levels + G_N_ELEMENTS(parser->levels))

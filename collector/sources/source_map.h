@@ -9,6 +9,7 @@ enum {
     SOURCE_MAP_MAX_BYTES = 256 << 20,
     SOURCE_MAP_MAX_SECTIONS = 100000,
     SOURCE_MAP_MAX_NESTING = 8,
+    SOURCE_MAP_MAX_JSON_DEPTH = 10000,
     SOURCE_MAP_MAX_ENTRIES = 4000000, // Sources, their contents and names, all told.
 };
 
