@@ -110,7 +110,7 @@ static int prune(struct trace_writer *writer, const struct tier *tier, size_t by
                     "SELECT max(end_ns, (SELECT max(end_ns) FROM (SELECT end_ns FROM loops ORDER "
                     "BY id DESC LIMIT 64))) FROM trace",
                     NULL, 0);
-    const int64_t step_ns = MAX(end_ns - oldest_ns, 0) / STEPS;
+    const int64_t step_ns = (MAX(end_ns, oldest_ns) - oldest_ns) / STEPS;
     const bool spares_the_present = !tier->starts_with_chunks;
     for (int step = 1; step <= STEPS - spares_the_present && rc == SQLITE_OK;) {
         if (!writer_is_full(writer, bytes))

@@ -2,17 +2,14 @@
 
 #include "collector/capped_log.h"
 #include "collector/trace_file.h"
-#include "common/embed.h"
 #include "common/units.h"
 #include "schemas/trace_format.h"
+#include "schemas/trace_schema.h"
 
 #include <glib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-
-EMBED(trace_tables, "schemas/trace.sql");
-EMBED(diagnosis_tables, "schemas/diagnosis.sql");
 
 enum {
     MIN_CAP_BYTES = 1000 * 1000,
@@ -142,7 +139,7 @@ static void finalize(void *statement) {
     sqlite3_finalize(statement);
 }
 
-static int connect_to(struct trace_writer *writer, const char *path) {
+static int open_database(struct trace_writer *writer, const char *path) {
     // An absolute path cannot be taken for a URI or for ":memory:".
     g_autofree char *folder = g_get_current_dir();
     g_autofree char *absolute = g_build_filename(*path == '/' ? "/" : folder, path, NULL);
@@ -154,12 +151,21 @@ static int connect_to(struct trace_writer *writer, const char *path) {
     sqlite3_db_config(writer->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_busy_timeout(writer->db, SLOW_LOCK_WAIT_MS);
     sqlite3_wal_hook(writer->db, note_log_size, writer);
+    return SQLITE_OK;
+}
+
+static int configure(struct trace_writer *writer) {
     // Without spills, nothing reaches the disk before a commit, when the cap is checked.
     return sqlite3_exec(writer->db,
                         "PRAGMA trusted_schema = OFF; PRAGMA secure_delete = OFF;"
                         "PRAGMA cache_spill = OFF; PRAGMA temp_store = MEMORY;"
                         "PRAGMA synchronous = OFF",
                         NULL, NULL, NULL);
+}
+
+static int connect_to(struct trace_writer *writer, const char *path) {
+    const int rc = open_database(writer, path);
+    return rc == SQLITE_OK ? configure(writer) : rc;
 }
 
 static void disconnect(struct trace_writer *writer) {
@@ -177,10 +183,11 @@ static char *read_boot_id(void) {
 static int create_tables(struct trace_writer *writer, const struct store_options *options) {
     // Large pages make chunks cheaper to write, but the empty tables would fill a small cap.
     const int page_bytes = writer->cap_bytes >= LARGE_PAGES_FROM_BYTES ? 8192 : 4096;
-    g_autofree char *script = g_strdup_printf(
-        "PRAGMA page_size = %d; PRAGMA journal_mode = MEMORY; BEGIN;"
-        "PRAGMA application_id = %d; PRAGMA user_version = %d; %s %s",
-        page_bytes, TRACE_APPLICATION_ID, TRACE_FORMAT, trace_tables, diagnosis_tables);
+    g_autofree char *tables = trace_schema_sql();
+    g_autofree char *script =
+        g_strdup_printf("PRAGMA page_size = %d; PRAGMA journal_mode = MEMORY; BEGIN;"
+                        "PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
+                        page_bytes, TRACE_APPLICATION_ID, TRACE_FORMAT, tables);
     g_autofree char *boot_id = options->live ? read_boot_id() : NULL;
     int rc = sqlite3_exec(writer->db, script, NULL, NULL, NULL);
     if (rc == SQLITE_OK)
@@ -219,14 +226,55 @@ static int64_t continued_origin_ns(struct trace_writer *writer,
     return origin_ns;
 }
 
-static int continue_trace(struct trace_writer *writer, const struct store_options *options,
-                          struct trace_basis *basis, struct error *err) {
-    const int64_t format = ask(writer, "PRAGMA user_version");
-    if (format != TRACE_FORMAT)
+// New ids and times are worked out from these, so they must leave room. Text is out of any range.
+static int check_numbers(struct trace_writer *writer, struct error *fault) {
+    int64_t sound = 0;
+    const int rc = WRITER_SQL(
+        writer, &sound,
+        "WITH numbers (n) AS (SELECT origin_ns FROM trace UNION ALL SELECT end_ns FROM trace"
+        " UNION ALL SELECT min(start_unix_ns, 0) FROM trace"
+        " UNION ALL SELECT origin_ns FROM later_boots UNION ALL SELECT end_ns FROM loops"
+        " UNION ALL SELECT id FROM loops UNION ALL SELECT id FROM stalls"
+        " UNION ALL SELECT sequence FROM chunks)"
+        " SELECT min(n BETWEEN -?1 AND ?1) AND (SELECT count(*) FROM trace) = 1 FROM numbers",
+        SQL_INT(INT64_C(1) << 61));
+    error_set(fault, "its times or ids make no sense");
+    return rc == SQLITE_OK && !sound ? SQLITE_CORRUPT : rc;
+}
+
+static int check_soundness(struct trace_writer *writer, struct error *fault) {
+    int rc = check_trace_schema(writer->db, false, fault);
+    if (rc == SQLITE_OK)
+        rc = configure(writer);
+    if (rc == SQLITE_OK)
+        rc = check_trace_pages(writer->db, fault);
+    return rc == SQLITE_OK ? check_numbers(writer, fault) : rc;
+}
+
+static int open_earlier_trace(struct trace_writer *writer, const struct store_options *options,
+                              struct error *err) {
+    int64_t format = 0;
+    struct error fault = {"it is cut short, or its header is broken"};
+    int rc = open_database(writer, writer->file.path);
+    if (rc == SQLITE_OK)
+        rc = writer_sql(writer, &format, "PRAGMA user_version", NULL, 0);
+    if (rc == SQLITE_OK && format != TRACE_FORMAT)
         return error_set(err,
                          "cannot add to %s: it is in format %" G_GINT64_FORMAT ", and this uvtrace "
                          "writes %d.\nChoose another name with -o.",
                          options->path, format, TRACE_FORMAT);
+    if (rc == SQLITE_OK)
+        rc = check_soundness(writer, &fault);
+    if (rc == SQLITE_CORRUPT || rc == SQLITE_NOTADB)
+        return error_set(err, "cannot add to %s: it is damaged or altered (%s).\n%s", options->path,
+                         fault.text, "Move it away, or choose another name with -o.");
+    return rc == SQLITE_OK ? 0 : writer_explain(writer, rc, err);
+}
+
+static int continue_trace(struct trace_writer *writer, const struct store_options *options,
+                          struct trace_basis *basis, struct error *err) {
+    if (open_earlier_trace(writer, options, err) < 0)
+        return -1;
     if (ask(writer, "PRAGMA page_count") * ask(writer, "PRAGMA page_size") >
         writer->cap_bytes - writer->log_bytes)
         return error_set(err, "%s is already too large for --max-size.\n%s", options->path,
@@ -259,7 +307,7 @@ static int set_up(struct trace_writer *writer, const struct store_options *optio
         return -1;
     choose_cap(writer, options->max_bytes);
     const char *draft = writer->file.draft;
-    int rc = connect_to(writer, draft ? draft : writer->file.path);
+    int rc = draft ? connect_to(writer, draft) : SQLITE_OK;
     if (rc == SQLITE_OK && draft)
         rc = create_tables(writer, options);
     if (rc != SQLITE_OK)

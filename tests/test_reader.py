@@ -2,9 +2,12 @@
 
 import json
 import os
+import pty
 import random
+import select
 import shutil
 import sqlite3
+import struct
 import subprocess
 import tempfile
 from contextlib import closing
@@ -34,9 +37,83 @@ def readers(path, iteration=1):
     ]
 
 
+def browse(uvtrace, verb, path):
+    """Visits each screen, and quits. Returns the exit status and all that was shown."""
+    ours, theirs = pty.openpty()
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+    process = subprocess.Popen(
+        [uvtrace, verb, path], env={**os.environ, "TERM": "xterm"}, **streams
+    )
+    os.close(theirs)
+    keys, shown = list("nw\rjj+]fj1sG2j\r3j\r4j\r5j6q"), b""
+    try:
+        while select.select([ours], [], [], 60)[0]:
+            shown += os.read(ours, 1 << 16)
+            while keys and not select.select([ours], [], [], 0.005)[0]:
+                os.write(ours, keys.pop(0).encode())
+        process.kill()
+    except OSError:  # It has closed the terminal.
+        pass
+    os.close(ours)
+    return process.wait(), shown.decode(errors="replace")
+
+
+def carry_on(uvtrace, path):
+    """Lets collect add a program to a trace. Returns its exit status and its messages."""
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen([uvtrace, "collect", "-o", path, "--stall=5ms"], **streams) as process:
+        try:
+            said = process.stderr.readline()
+            if "collecting from" in said:
+                script = "setTimeout(() => { for (const t = Date.now(); Date.now() < t + 30; ); })"
+                run("env", f"LD_PRELOAD={uvtrace.shim}", "node", "-e", script)
+                process.terminate()
+            return process.wait(60), said + process.stderr.read()
+        finally:
+            process.kill()
+
+
+def assert_survived(uvtrace, path, iteration, case):
+    outcomes = [browse(uvtrace, verb, path) for verb in ["view", "top"]]
+    for command in readers(path, iteration):
+        result = uvtrace(*command, status=None)
+        assert result.returncode in (0, 2), (case, command, result.stderr)
+        outcomes.append((result.returncode, result.stderr))
+        if result.returncode == 0 and "--json" in command:
+            json.loads(result.stdout)
+    for status, said in [*outcomes, carry_on(uvtrace, path)]:
+        assert status in (0, 2) and "CRITICAL" not in said, (case, status, said[-2000:])
+
+
 def make_foreign(_):
     with closing(sqlite3.connect("bad.db")) as db:
         db.execute("CREATE TABLE t (x)")
+
+
+def make_maze(trace, table, name):
+    """Puts pages above a table, each of which leads to the next by a hundred ways. With no table,
+    they lead to a row of the schema that may be repeated."""
+    script = """CREATE TABLE spare (type, name, owner, page, sql);
+        INSERT INTO spare VALUES ('view', 'v', 'v', 0, 'CREATE VIEW IF NOT EXISTS v AS SELECT 1')"""
+    path = edited(trace, script, name).path
+    with closing(sqlite3.connect(path)) as db:
+        (size,) = db.execute("PRAGMA page_size").fetchone()
+        roots = dict(db.execute("SELECT name, rootpage FROM sqlite_schema"))
+    data = bytearray(path.read_bytes())
+
+    def fork(child, start=0):
+        ways, cell = 100, struct.pack(">IB", child, 1).ljust(8, b"\0")
+        header = struct.pack(">BHHHBI", 5, 0, ways, size - len(cell), 0, child)
+        return (header + struct.pack(">H", size - len(cell)) * ways).ljust(size - start - 8) + cell
+
+    bottom = (roots[table or "spare"] - 1) * size
+    data += data[bottom : bottom + size]
+    for _ in range(8):
+        data += fork(len(data) // size)
+    top, start = (bottom, 0) if table else (0, 100)
+    data[top + start : top + size] = fork(len(data) // size, start)
+    data[28:32] = struct.pack(">I", len(data) // size)
+    path.write_bytes(data)
 
 
 BAD_FILES = {
@@ -48,9 +125,17 @@ BAD_FILES = {
     "SQLite database, but not": make_foreign,
     "Install a newer uvtrace": lambda trace: edited(trace, "PRAGMA user_version = 99", "bad.db"),
     "cut short": lambda trace: Path("bad.db").write_bytes(trace.path.read_bytes()[:20000]),
-    "no such table": lambda trace: edited(trace, "DROP TABLE loops", "bad.db"),
-    "computed columns": lambda t: edited(t, "ALTER TABLE loops ADD x AS (zeroblob(1e9))", "bad.db"),
-    "it is damaged": lambda trace: edited(
+    "'loops' is missing": lambda trace: edited(trace, "DROP TABLE loops", "bad.db"),
+    "'chunks_by_time' is missing": lambda t: edited(t, "DROP INDEX chunks_by_time", "bad.db"),
+    "computed columns": lambda t: edited(t, "CREATE TABLE spans (a, b AS (a))", "bad.db"),
+    "'diagnoses' is missing or altered": lambda trace: edited(
+        trace,
+        """ALTER TABLE diagnoses RENAME TO keyed;
+        CREATE TABLE diagnoses AS SELECT * FROM keyed, stalls""",
+        "bad.db",
+    ),
+    "its list of tables": lambda trace: make_maze(trace, None, "bad.db"),
+    "'processes' is missing": lambda trace: edited(
         trace,
         """DROP TABLE processes; CREATE VIEW processes AS
         WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n) SELECT * FROM n""",
@@ -66,7 +151,67 @@ def test_a_bad_file_gets_a_message_that_names_the_cause(uvtrace, shop, message):
     for command in readers("bad.db"):
         result = uvtrace(*command, status=2)
         assert message in result.stderr and "bad.db" in result.stderr and not result.stdout
+    for verb in ["view", "top"]:
+        status, shown = browse(uvtrace, verb, "bad.db")
+        assert status == 2 and message in shown
     assert os.listdir() == files
+
+
+@pytest.mark.parametrize("message", list(BAD_FILES)[2:])
+def test_collect_leaves_a_bad_file_as_it_is(uvtrace, shop, message):
+    BAD_FILES[message](shop)
+    before = Path("bad.db").is_file() and Path("bad.db").read_bytes()
+    if message == "computed columns":  # Of a table that collect never reads.
+        assert carry_on(uvtrace, "bad.db")[0] == 0
+        return
+    status, said = carry_on(uvtrace, "bad.db")
+    assert status == 2 and "bad.db" in said
+    assert before == (Path("bad.db").is_file() and Path("bad.db").read_bytes())
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        (
+            "CREATE INDEX slow ON trace (instr(hex(zeroblob(1e3)), source))",
+            "an index has been added",
+        ),
+        ("UPDATE trace SET origin_ns = 9223372036854775807", "make no sense"),
+        ("UPDATE stalls SET id = 9223372036854775807 WHERE id = 1", "make no sense"),
+        ("DELETE FROM trace", "make no sense"),
+    ],
+)
+def test_collect_does_not_build_on_nonsense(uvtrace, shop, change, message):
+    status, said = carry_on(uvtrace, edited(shop, change))
+    assert status == 2 and message in said
+
+
+def test_readers_allow_what_the_user_has_added(shop):
+    added = "CREATE TABLE mine AS SELECT 7 AS x; CREATE INDEX by_phase ON stalls (phase); ANALYZE"
+    trace = edited(shop, added)
+    assert trace.json() == shop.json() and query(trace, "SELECT x FROM mine") == [{"x": 7}]
+
+
+@pytest.mark.parametrize("table", ["loops", "stacks", "chunks"])
+def test_a_maze_of_pages_hangs_no_verb(uvtrace, shop, table):
+    make_maze(shop, table, "maze.db")
+    for total in ["count(*)", "total(id)"]:
+        sql = f"SELECT {total} FROM {table} NOT INDEXED"
+        assert "it is damaged" in uvtrace("sql", "maze.db", sql, status=2).stderr
+    assert "it is damaged" in carry_on(uvtrace, "maze.db")[1]
+    assert_survived(uvtrace, "maze.db", 1, table)
+
+
+def test_the_users_own_query_may_take_long(uvtrace, shop, spawn):
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
+    process = spawn(uvtrace, "sql", shop, endless)
+
+    def has_outlasted_the_check():
+        assert process.poll() is None
+        fields = Path(f"/proc/{process.pid}/stat").read_text().split()
+        return int(fields[13]) > 2 * os.sysconf("SC_CLK_TCK") and int(fields[19]) == 1
+
+    wait_until(has_outlasted_the_check)
 
 
 def test_the_files_own_views_never_run(shop):
@@ -164,13 +309,10 @@ def scramble_events(trace, chance):
 
 
 @pytest.mark.parametrize("damage", [flip_bytes, spoil_values, scramble_events])
-def test_no_damage_crashes_or_hangs_a_reader(uvtrace, shop, damage):
+def test_no_damage_crashes_or_hangs_a_verb(uvtrace, shop, damage):
     iteration = shop.stalls()[0]["iteration"]
-    for seed in range(int(os.environ.get("UVTRACE_TEST_SEEDS", 25))):
+    for seed in range(int(os.environ.get("UVTRACE_TEST_SEEDS", 12))):
         damage(shop, random.Random(seed))
-        for command in readers("damaged.db", iteration if seed % 2 else 1):
-            result = uvtrace(*command, status=None)
-            assert result.returncode in (0, 2), (seed, command, result.stderr)
-            assert "CRITICAL" not in result.stderr, (seed, command, result.stderr)
-            if result.returncode == 0 and "--json" in command:
-                json.loads(result.stdout)
+        assert_survived(uvtrace, "damaged.db", iteration if seed % 2 else 1, seed)
+        for log in Path().glob("damaged.db-*"):
+            log.unlink()

@@ -1,6 +1,7 @@
 #include "viewer/database.h"
 
 #include "schemas/trace_format.h"
+#include "schemas/trace_schema.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -23,9 +24,10 @@ int database_failure(sqlite3 *database, const char *path, struct error *err) {
         return error_set(err, "cannot read %s: another program keeps it locked", path);
     case SQLITE_INTERRUPT:
         return error_set(err, "cannot read %s: it is damaged (a table in it has no end)", path);
+    case SQLITE_TOOBIG:
+        return error_set(err, "cannot read %s: it is damaged (a value larger than 16 MiB)", path);
     case SQLITE_CORRUPT:
     case SQLITE_ERROR:
-    case SQLITE_TOOBIG:
         return error_set(err, "cannot read %s: it is damaged or cut short (%s)", path,
                          sqlite3_errmsg(database));
     default:
@@ -97,7 +99,7 @@ static sqlite3 *connect_on_any_medium(const char *path) {
 }
 
 static int check_format(sqlite3 *database, const char *path, struct error *err) {
-    int64_t application = 0, version = 0, computed_columns = 0;
+    int64_t application = 0, version = 0;
     if (read_number(database, "PRAGMA application_id", &application) != SQLITE_OK ||
         read_number(database, "PRAGMA user_version", &version) != SQLITE_OK)
         return database_failure(database, path, err);
@@ -109,7 +111,17 @@ static int check_format(sqlite3 *database, const char *path, struct error *err) 
                          "cannot read %s: it is in format %" G_GINT64_FORMAT
                          ", and this uvtrace reads up to %d.\nInstall a newer uvtrace to open it.",
                          path, version, TRACE_FORMAT);
-    if (sqlite3_exec(database, "PRAGMA cell_size_check = ON", NULL, NULL, NULL) != SQLITE_OK ||
+    return 0;
+}
+
+static int check_tables(sqlite3 *database, const char *path, struct error *err) {
+    int64_t computed_columns = 0;
+    struct error fault;
+    sqlite3_exec(database, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
+    const int status = check_trace_schema(database, true, &fault);
+    if (status == SQLITE_CORRUPT)
+        return error_set(err, "cannot read %s: it is damaged or cut short (%s)", path, fault.text);
+    if (status != SQLITE_OK ||
         read_number(database,
                     "SELECT count(*) FROM sqlite_schema t, pragma_table_xinfo(t.name) c "
                     "WHERE t.type = 'table' AND c.hidden",
@@ -124,7 +136,7 @@ sqlite3 *database_open(const char *path, struct error *err) {
     if (check_file(path, err) < 0)
         return NULL;
     sqlite3 *database = connect_on_any_medium(path);
-    if (check_format(database, path, err) == 0)
+    if (check_format(database, path, err) == 0 && check_tables(database, path, err) == 0)
         return database;
     sqlite3_close(database);
     return NULL;

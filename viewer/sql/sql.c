@@ -1,19 +1,19 @@
 #include "viewer/sql/sql.h"
 
-#include "common/embed.h"
+#include "schemas/trace_schema.h"
 #include "viewer/sql/detail.h"
 #include "viewer/sql/functions.h"
 #include "viewer/sql/results.h"
-
-EMBED(diagnosis_schema_for_views, "schemas/diagnosis.sql");
+#include "viewer/sql/watchdog.h"
 
 enum { STEPS_PER_UPDATE = 1 << 18 };
 
 // The file's own views never run, so ours are made again from the schema.
 static int create_views(sqlite3 *database) {
     static const char opening[] = "\nCREATE VIEW";
+    g_autofree char *schema = trace_schema_sql();
     int status = SQLITE_OK;
-    for (const char *at = diagnosis_schema_for_views; !status && (at = strstr(at, opening));) {
+    for (const char *at = schema; !status && (at = strstr(at, opening));) {
         at += strlen(opening);
         g_autofree char *sql = g_strdup_printf("CREATE TEMP VIEW%.*s", (int)strcspn(at, ";"), at);
         status = sqlite3_exec(database, sql, NULL, NULL, NULL);
@@ -118,7 +118,9 @@ int print_query(const char *path, const char *query, enum result_format format, 
     int status = -1;
     if (detail.trace && equip(&detail, err) == 0 &&
         prepare_query(detail.trace, query, &statement, err) == 0) {
+        struct watchdog *watchdog = watchdog_start(detail.trace);
         const int last = print_results(statement, format, out, &detail.progress);
+        watchdog_stop(watchdog);
         status = last == SQLITE_DONE || last == SQLITE_ROW ? trace_check(detail.trace, err)
                                                            : explain_failure(detail.trace, err);
     }
