@@ -59,6 +59,7 @@ struct fold_sink {
     void (*iteration)(void *context, const struct fold *fold, const struct iteration *iteration);
     // A stretch in which the loop could not look for I/O ends now; state.busy_since_ticks began it.
     void (*stretch)(void *context, const struct fold *fold);
+    bool state_only; // For a writer: fold->activity, phase, queue and iteration are not kept.
 };
 
 #define FOLD_INLINE __attribute__((always_inline)) static inline
@@ -71,7 +72,9 @@ static inline uint64_t ns_to_ticks(uint64_t ns) {
     return ns >> TICK_SHIFT;
 }
 
-FOLD_INLINE void fold_settle(struct fold *fold) {
+FOLD_INLINE void fold_settle(struct fold *fold, const struct fold_sink *sink) {
+    if (sink && sink->state_only)
+        return;
     const struct loop_state *state = &fold->state;
     const bool away = state->phase == PHASE_OUTSIDE && !state->depth && !state->starting;
     fold->phase = state->starting ? PHASE_STARTUP : (enum phase)state->phase;
@@ -128,7 +131,7 @@ FOLD_INLINE void fold_enter_phase(struct fold *fold, uint32_t phase, const struc
         return;
     fold_end_phase(fold, false, sink, context);
     fold->state.phase = phase;
-    fold_settle(fold);
+    fold_settle(fold, sink);
 }
 
 // `iteration` is the next one's number, or 0 if the loop is in none.
@@ -157,12 +160,13 @@ FOLD_INLINE void fold_turn(struct fold *fold, uint64_t iteration, uint32_t phase
     state->iteration = iteration;
     state->iteration_start_ticks = state->ticks;
     state->phase = phase < PHASE_COUNT ? phase : PHASE_OUTSIDE;
-    fold_settle(fold);
+    fold_settle(fold, sink);
 }
 
 _Static_assert(PHASE_COUNT % 2 == 0, "fold_turn clears the phases in two halves");
 
-FOLD_INLINE void fold_open(struct fold *fold, enum event_kind kind, const struct event *event) {
+FOLD_INLINE void fold_open(struct fold *fold, enum event_kind kind, const struct event *event,
+                           const struct fold_sink *sink) {
     struct loop_state *state = &fold->state;
     if (state->depth < STATE_MAX_DEPTH) {
         const uint64_t operand = event->operand_count ? event->operands[0] + 1 : 0;
@@ -171,7 +175,11 @@ FOLD_INLINE void fold_open(struct fold *fold, enum event_kind kind, const struct
                                operand < UINT32_MAX ? (uint32_t)operand : UINT32_MAX};
     }
     state->depth++;
+    if (sink->state_only)
+        return;
     fold->activity = ACTIVITY_BUSY;
+    if (kind == EVENT_DRAIN)
+        fold->queue = state_queue(state);
 }
 
 FOLD_INLINE void fold_close(struct fold *fold, uint64_t count, bool unfinished,
@@ -193,7 +201,7 @@ FOLD_INLINE void fold_close(struct fold *fold, uint64_t count, bool unfinished,
                         .unfinished = unfinished};
     const enum event_kind kind = open_span_kind(open);
     if (kind == EVENT_CALLBACK) {
-        fold->iteration.callbacks++;
+        fold->iteration.callbacks += !sink->state_only;
     } else if (kind == EVENT_WAIT) {
         span.type = SPAN_WAIT;
         span.detail = argument & WAIT_REASON_MASK;
@@ -204,7 +212,8 @@ FOLD_INLINE void fold_close(struct fold *fold, uint64_t count, bool unfinished,
     } else if (kind == EVENT_DRAIN) {
         span.type = SPAN_DRAIN;
         span.detail = argument % QUEUE_COUNT;
-        fold->queue = state_queue(state);
+        if (!sink->state_only)
+            fold->queue = state_queue(state);
     } else if (kind == EVENT_GC) {
         span.type = SPAN_GC;
         span.detail = argument % GC_KIND_COUNT;
@@ -216,7 +225,7 @@ FOLD_INLINE void fold_close(struct fold *fold, uint64_t count, bool unfinished,
     }
     if (sink->span)
         sink->span(context, fold, &span);
-    fold_settle(fold);
+    fold_settle(fold, sink);
 }
 
 // Closes all that is open, as unfinished. Call it when the words run out for good.
@@ -237,7 +246,7 @@ static inline void fold_sync(struct fold *fold, const struct event *event) {
     fold->nested_runs = fold->foreign_runs = 0;
     fold->queue = state_queue(state);
     fold->iteration = (struct iteration){.partial = state->iteration_start_ticks < state->ticks};
-    fold_settle(fold);
+    fold_settle(fold, NULL);
     for (uint32_t i = 0; i < state_described_depth(state); i++) {
         const enum event_kind kind = open_span_kind(&state->open[i]);
         if (kind == EVENT_WAIT && !fold->foreign_runs)
@@ -252,7 +261,7 @@ static inline void fold_sync(struct fold *fold, const struct event *event) {
 FOLD_INLINE void fold_wait(struct fold *fold, const struct event *event,
                            const struct fold_sink *sink, void *context) {
     fold_enter_phase(fold, PHASE_POLL, sink, context);
-    fold_open(fold, EVENT_WAIT, event);
+    fold_open(fold, EVENT_WAIT, event, sink);
     if (fold->foreign_runs) // The outer loop stays blocked while another one waits.
         return;
     fold->state.polls += (event->argument & WAIT_FIRST) != 0;
@@ -270,7 +279,7 @@ FOLD_INLINE void fold_rare(struct fold *fold, const struct event *event,
             fold->nested_runs++;
             fold->foreign_runs += !(event->argument & RUN_SAME_LOOP);
         }
-        fold_open(fold, EVENT_NESTED_RUN, event);
+        fold_open(fold, EVENT_NESTED_RUN, event, sink);
         break;
     case EVENT_RUN:
         if (!state->starting)
@@ -290,7 +299,7 @@ FOLD_INLINE void fold_rare(struct fold *fold, const struct event *event,
             fold_begin_stretch(fold);
         else
             fold_enter_phase(fold, PHASE_OUTSIDE, sink, context);
-        fold_settle(fold);
+        fold_settle(fold, sink);
         break;
     default:
         break;
@@ -304,13 +313,12 @@ FOLD_INLINE void fold_apply(struct fold *fold, const struct event *event,
     if (event->kind == EVENT_CALLBACK) {
         if (event->argument >> SITE_BITS != PHASE_KEPT)
             fold_enter_phase(fold, event->argument >> SITE_BITS, sink, context);
-        fold_open(fold, EVENT_CALLBACK, event);
+        fold_open(fold, EVENT_CALLBACK, event, sink);
     } else if (event->kind == EVENT_LEAVE) {
         if (event->leaves)
             fold_close(fold, event_count(event), false, sink, context);
     } else if (event->kind == EVENT_DRAIN) {
-        fold_open(fold, EVENT_DRAIN, event);
-        fold->queue = state_queue(&fold->state);
+        fold_open(fold, EVENT_DRAIN, event, sink);
     } else if (event->kind == EVENT_WAIT) {
         fold_wait(fold, event, sink, context);
     } else if (event->kind == EVENT_ITERATION) {
@@ -319,7 +327,7 @@ FOLD_INLINE void fold_apply(struct fold *fold, const struct event *event,
     } else if (event->kind == EVENT_PHASE) {
         fold_enter_phase(fold, event->argument, sink, context);
     } else if (event->kind == EVENT_GC) {
-        fold_open(fold, EVENT_GC, event);
+        fold_open(fold, EVENT_GC, event, sink);
     } else {
         fold_rare(fold, event, sink, context);
     }

@@ -31,8 +31,8 @@ uint8_t *code_direct_call_target(const uint8_t *place);
 void **code_call_slot(const struct module *module, const uint8_t *place); // Also through the PLT.
 uint8_t *code_constant_argument(const uint8_t *place, int position);      // 3 or 4, from 0.
 
-// Whether the function does nothing but return. Reads no more than `size` bytes.
-bool code_only_returns(const uint8_t *function, size_t size);
+// Whether the function runs a few instructions in a row, then returns or jumps to `brief_callee`.
+bool code_is_brief(const struct module *module, const uint8_t *function, const void *brief_callee);
 
 // One for each site: each calls callback_dispatch with its own number as the sixth argument.
 extern const uint8_t code_thunks[] __attribute__((visibility("hidden")));

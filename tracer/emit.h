@@ -7,6 +7,8 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+static const struct fold_sink state_keeper = {.state_only = true};
+
 // Begins the first block of a new ring, from ring->state.
 void writer_start(struct thread *thread);
 // Writes any event, and leaves ring->state as it is.
@@ -33,7 +35,7 @@ EMIT_INLINE uint32_t span_depth(const struct thread *thread) {
 
 EMIT_INLINE void emit_quickly(struct thread *thread, enum event_kind kind, uint32_t argument,
                               uint32_t operand_count, uint64_t operand, uint64_t ticks) {
-    static const struct fold_sink no_sink;
+
     struct fold *fold = &thread->ring->fold;
     struct ring_cursor *cursor = &thread->cursor;
     const uint64_t delta = ticks - fold->state.ticks;
@@ -58,7 +60,7 @@ EMIT_INLINE void emit_quickly(struct thread *thread, enum event_kind kind, uint3
     atomic_store_explicit(&block->used_words, used, memory_order_release);
     thread->leaving = false;
     fold->state.ticks = ticks;
-    fold_apply(fold, &event, &no_sink, NULL);
+    fold_apply(fold, &event, &state_keeper, NULL);
 }
 
 EMIT_INLINE void emit(struct thread *thread, enum event_kind kind, uint32_t argument,

@@ -1,5 +1,6 @@
 #include "tracer/sites.h"
 
+#include "tracer/node/v8_api.h"
 #include "tracer/system.h"
 
 #include <errno.h>
@@ -73,8 +74,7 @@ void sites_publish(struct thread *thread, uint32_t site) {
             module = (struct module){0};
             index = module_of(function, &module) ? publish_module(ring, &module) : RING_MAX_MODULES;
         }
-        sites[next].only_returns =
-            code_only_returns(function, module_readable_bytes(&module, function));
+        sites[next].is_brief = function && code_is_brief(&module, function, v8.set_idle);
         ring->sites[next] = (struct ring_site){(uint32_t)((uintptr_t)function - module.bias),
                                                (uint8_t)sites[next].kind, index};
     }

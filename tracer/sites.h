@@ -10,7 +10,7 @@ enum { SITE_SLOTS = 4 * SITE_COUNT };
 struct site {
     void *function;
     enum callback_kind kind;
-    bool only_returns; // Known once some thread has published it.
+    bool is_brief; // Quicker than a time stamp. Known once some thread has published it.
 };
 
 extern struct site sites[SITE_COUNT] __attribute__((visibility("hidden")));

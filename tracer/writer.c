@@ -68,13 +68,13 @@ void writer_put(struct thread *thread, const struct event *event, uint64_t ticks
 }
 
 void emit_event(struct thread *thread, const struct event *event, uint64_t ticks) {
-    static const struct fold_sink no_sink;
+
     struct event written = *event;
     written.leaves = thread->leaving;
     thread->leaving = false;
     writer_put(thread, &written, ticks);
     thread->ring->state.ticks = ticks;
-    fold_apply(&thread->ring->fold, &written, &no_sink, NULL);
+    fold_apply(&thread->ring->fold, &written, &state_keeper, NULL);
 }
 
 void thread_emit(struct thread *thread, const struct event *event) {

@@ -97,7 +97,7 @@ EMIT_INLINE void leave(struct thread *thread, uint32_t site, enum callback_kind 
     // After these libuv makes no system call, so the next event's time serves as their end.
     if (LIKELY(from_loop && kind <= CALLBACK_CLOSE && !thread->leaving)) {
         thread->leaving = true;
-        thread->stamp_is_fresh = sites[site].only_returns;
+        thread->stamp_is_fresh = sites[site].is_brief;
     } else {
         emit_leave(thread, 0, stamp(thread));
         if (from_loop)
@@ -107,18 +107,12 @@ EMIT_INLINE void leave(struct thread *thread, uint32_t site, enum callback_kind 
         startup_after_callback(thread, kind);
 }
 
-void callback_dispatch(void *subject, intptr_t second, intptr_t third, intptr_t fourth,
-                       intptr_t fifth, uint32_t site) {
+EMIT_INLINE void run_callback(void *subject, intptr_t second, intptr_t third, intptr_t fourth,
+                              intptr_t fifth, uint32_t site, enum callback_kind kind) {
     struct thread *thread = this_thread;
     const struct ring_header *ring = thread->ring;
-    const callback function = sites[site].function;
-    const enum callback_kind kind = sites[site].kind;
-    if (UNLIKELY(kind == CALLBACK_POOL_WORK)) {
-        pool_run_work(sites[site].function, subject);
-        return;
-    }
     if (UNLIKELY(!ring)) {
-        function(subject, second, third, fourth, fifth);
+        ((callback)sites[site].function)(subject, second, third, fourth, fifth);
         return;
     }
     if (UNLIKELY(site >= thread->sites_published))
@@ -128,8 +122,41 @@ void callback_dispatch(void *subject, intptr_t second, intptr_t third, intptr_t 
     const bool from_loop = thread->run.loop && depth == thread->run.depth;
     enter(thread, site, kind, subject, from_loop);
 
-    function(subject, second, third, fourth, fifth);
+    ((callback)sites[site].function)(subject, second, third, fourth, fifth);
 
     if (LIKELY(back_inside(thread, ring, depth + 1)))
         leave(thread, site, kind, from_loop && thread->run.loop);
+}
+
+// These three run in every iteration, so each gets code in which its kind is a constant.
+__attribute__((noinline)) static void run_idle(void *handle, uint32_t site) {
+    run_callback(handle, 0, 0, 0, 0, site, CALLBACK_IDLE);
+}
+
+__attribute__((noinline)) static void run_prepare(void *handle, uint32_t site) {
+    run_callback(handle, 0, 0, 0, 0, site, CALLBACK_PREPARE);
+}
+
+__attribute__((noinline)) static void run_check(void *handle, uint32_t site) {
+    run_callback(handle, 0, 0, 0, 0, site, CALLBACK_CHECK);
+}
+
+__attribute__((noinline)) static void run_other(void *subject, intptr_t second, intptr_t third,
+                                                intptr_t fourth, intptr_t fifth, uint32_t site) {
+    run_callback(subject, second, third, fourth, fifth, site, sites[site].kind);
+}
+
+void callback_dispatch(void *subject, intptr_t second, intptr_t third, intptr_t fourth,
+                       intptr_t fifth, uint32_t site) {
+    const enum callback_kind kind = sites[site].kind;
+    if (kind == CALLBACK_CHECK)
+        run_check(subject, site);
+    else if (kind == CALLBACK_PREPARE)
+        run_prepare(subject, site);
+    else if (kind == CALLBACK_IDLE)
+        run_idle(subject, site);
+    else if (kind == CALLBACK_POOL_WORK)
+        pool_run_work(sites[site].function, subject);
+    else
+        run_other(subject, second, third, fourth, fifth, site);
 }

@@ -53,6 +53,7 @@ bool v8_resolve(void) {
         return false;
     v8.version = v8_export(VERSION_FUNCTION);
     v8.isolate_key_exists = v8_export("_ZN2v88internal7Isolate20isolate_key_created_E");
+    v8.set_idle = v8_export("_ZN2v87Isolate7SetIdleEb");
     char *rest;
     v8.major = (uint32_t)strtoul(v8.version(), &rest, 10);
     v8.minor = *rest ? (uint32_t)strtoul(rest + 1, NULL, 10) : 0;

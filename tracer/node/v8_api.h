@@ -17,6 +17,7 @@ struct v8_api {
     // V8 10 keeps a thread's isolate under a pthread key. Until it has made one, current_isolate()
     // reads another library's. NULL in later versions.
     const _Atomic bool *isolate_key_exists;
+    const void *set_idle; // Sets a flag. Node's prepare callback and one check callback do no more.
 
     const char *(*version)(void);
     v8_isolate *(*current_isolate)(void); // Gives NULL on a thread that has none.

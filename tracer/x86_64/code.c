@@ -121,13 +121,30 @@ uint8_t *code_constant_argument(const uint8_t *place, int position) {
     return NULL;
 }
 
-bool code_only_returns(const uint8_t *function, size_t size) {
-    static const uint8_t empty_frame[] = {0x55, 0x48, 0x89, 0xe5, 0x5d};
-    if (size <= sizeof endbr64 + sizeof empty_frame)
-        return false;
-    if (memcmp(function, endbr64, sizeof endbr64) == 0)
-        function += sizeof endbr64;
-    if (memcmp(function, empty_frame, sizeof empty_frame) == 0)
-        function += sizeof empty_frame;
-    return *function == 0xc3;
+// NULL unless `place` holds a jump through a slot of the module's.
+static const void *slot_jump_target(const struct module *module, const uint8_t *place) {
+    if (module_readable_bytes(module, place) < 6 || place[0] != 0xff || place[1] != 0x25)
+        return NULL;
+    const uint8_t *slot = target_of(place + 2, 4, place + 6);
+    const void *target = NULL;
+    if (module_readable_bytes(module, slot) >= sizeof target)
+        memcpy(&target, slot, sizeof target);
+    return target;
+}
+
+bool code_is_brief(const struct module *module, const uint8_t *function, const void *brief_callee) {
+    enum { MOST_INSTRUCTIONS = 8 };
+    const uint8_t *place = function;
+    for (int i = 0; i < MOST_INSTRUCTIONS; i++) {
+        struct instruction it;
+        if (!decode_instruction(place, module_readable_bytes(module, place), &it))
+            return brief_callee && slot_jump_target(module, place) == brief_callee;
+        if (it.flow == FLOW_JUMP)
+            return target_of(place + it.relative_at, it.relative_size, place + it.length) ==
+                   brief_callee;
+        if (it.flow != FLOW_NEXT)
+            return it.flow == FLOW_RETURN;
+        place += it.length;
+    }
+    return false;
 }
