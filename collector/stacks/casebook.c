@@ -209,7 +209,7 @@ void casebook_answer(struct casebook *book, const struct inquiry *inquiry) {
     const struct sampler_options *options = book->context->options;
     const struct stall_question *question = &inquiry->question;
     size_t count;
-    g_autofree struct sample *samples = weigh_samples(book, inquiry, &count);
+    struct sample *samples = weigh_samples(book, inquiry, &count);
     const struct diagnosis diagnosis = diagnose(book, inquiry, samples, count);
 
     const bool first_answer = book->answered_stall != question->stall;
@@ -223,4 +223,5 @@ void casebook_answer(struct casebook *book, const struct inquiry *inquiry) {
         options->on_answer(options->context, question);
     if (question->last && !options->profile && diagnosis.samples)
         store_samples(book, question->loop, samples, count);
+    g_free(samples);
 }

@@ -50,6 +50,6 @@ void sampler_nudge(struct sampler *sampler, struct watch *watch);
 // Ask when a stall passes the threshold, about once a second while it lasts, and within a few
 // seconds of its end. Each question gets one answer, in order: mostly within a millisecond or two,
 // but later when debug information or a source map must be loaded first, and up to a second later
-// for a stall that goes on and has no stack yet (1 s if it began before the sampler did).
+// for a stall that goes on and has no stack yet.
 void sampler_ask(struct sampler *sampler, struct watch *watch,
                  const struct stall_question *question);

@@ -3,7 +3,6 @@
 #include "common/units.h"
 
 #define HOLD_NS NS_PER_S
-#define STRANGER_HOLD_NS NS_PER_S
 #define PROFILE_STEP_NS (20 * NS_PER_MS)
 
 struct watch {
@@ -68,18 +67,12 @@ static bool goes_on(const struct probe *probe, const struct stall_question *ques
            probe->view.busy_since_ns < question->end_ns;
 }
 
-// A thread that was stuck before the collector came must first be prompted, and then get a
-// processor, before it grants permission and takes a sample.
-static uint64_t hold_ns(const struct probe *probe) {
-    const bool may_answer = probe->schedule.latest.state == TASK_RUNNING && !probe->stack_ns;
-    return may_answer && (probe->prompted || probe_is_unheard(probe)) ? STRANGER_HOLD_NS : HOLD_NS;
-}
-
-// An alert is given once, and for a hang it must name the line.
+// An alert is given once, and for a hang it must name the line. A thread that was stuck before the
+// collector came must first be prompted, and then get a processor.
 static bool is_worth_holding(const struct watch *watch) {
     const struct probe *probe = &watch->probe;
     return goes_on(probe, &watch->held) && probe->stack_ns < watch->held.start_ns &&
-           probe->looked_ns < watch->asked_ns + hold_ns(probe) &&
+           probe->looked_ns < watch->asked_ns + HOLD_NS &&
            (!probe_obstacle(probe) || (probe->memory_error && probe_is_unheard(probe)));
 }
 
