@@ -59,8 +59,8 @@ def test_an_index_map_after_a_line_separator(uvtrace, node, source):
     run(*ESBUILD, "--minify", "--sourcemap", "--outfile=app.js", source / "main.ts")
     script, inner = Path("app.js"), json.loads(Path("app.js.map").read_text())
     script.write_text("/*\u2028*/\n'😀';" + script.read_text())
-    section = {"offset": {"line": 2, "column": 5}, "map": inner}
-    Path("app.js.map").write_text(json.dumps({"version": 3, "sections": [section]}))
+    section = {"offset": {"line": 2.0, "column": 5}, "map": inner}
+    Path("app.js.map").write_text(json.dumps({"version": 3.0, "sections": [section]}))
     assert_original(uvtrace.record(node, script), source)
 
 

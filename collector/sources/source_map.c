@@ -135,13 +135,14 @@ static int on_number(void *data, const char *text, size_t size) {
     if (key != KEY_VERSION && key != KEY_LINE && key != KEY_COLUMN)
         return on_null(parser);
     g_autofree char *digits = g_strndup(text, size);
-    guint64 value = 0;
-    const bool valid = g_ascii_string_to_unsigned(digits, 10, 0, INT32_MAX, &value, NULL);
+    const double value = g_ascii_strtod(digits, NULL); // To JSON, 3.0 is 3.
     if (key == KEY_VERSION)
         return value == 3 || refuse(parser, "it is not of version 3");
+    if (value < 0 || value > INT32_MAX || value != (uint32_t)value)
+        return refuse(parser, "a section's offset is not a line and column");
     struct level *section = parser->top - 1;
     *(key == KEY_LINE ? &section->line : &section->column) = (uint32_t)value;
-    return valid || refuse(parser, "a section's offset is not a line and column");
+    return 1;
 }
 
 static int on_string(void *data, const unsigned char *bytes, size_t size) {

@@ -84,7 +84,8 @@ static bool read_by_scan(const struct request *request, struct error *err) {
     struct trace *trace = trace_open(path, err);
     const struct scan_range range = {request->from_ns, request->to_ns, request->iteration,
                                      UINT64_MAX};
-    struct scan *scan = scan_open(trace, 1, range, request->types);
+    struct scan *scan = request->types < 2 * SCAN_CHUNK ? scan_open(trace, 1, range, request->types)
+                                                        : scan_open_chunk(trace, 1, request->types);
     bool has_span = false;
     for (const struct scan_item *item; (item = scan_next(scan));) {
         has_span |= item->type == SCAN_SPAN;

@@ -29,6 +29,7 @@ bool fuzz_one(const uint8_t *data, size_t size) {
         const struct source_place found = sources_resolve(sources, &place);
         fuzz_use_text(found.function);
         fuzz_use_text(found.note);
+        fuzz_use_text(sources_callee(sources, &place));
         if (strcmp(found.file, "/a.js") != 0)
             sources_lines_around(sources, place.root, found.file, found.line, see_line,
                                  &original_lines);

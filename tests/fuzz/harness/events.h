@@ -3,6 +3,7 @@
 
 #include "common/units.h"
 #include "schemas/fold.h"
+#include "schemas/notes.h"
 
 #include <glib.h>
 
@@ -21,24 +22,38 @@ static inline struct loop_state seed_state(void) {
     .operands = (const uint64_t[]){__VA_ARGS__},                                                   \
     .operand_count = sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)
 
+#define NOTE(topic, words, ...)                                                                    \
+    {                                                                                              \
+        EVENT_NOTE, WITH(NOTE_##topic, 0, __VA_ARGS__), .text = (words),                           \
+                                                        .text_length = sizeof(words) - 1           \
+    }
+
 // Returns the words, for g_array_unref.
 static inline GArray *seed_words(void) {
     uint64_t sync[EVENT_MAX_OPERANDS];
     const struct loop_state state = seed_state();
     const struct event events[] = {
         {EVENT_SYNC, .operands = sync, .operand_count = state_to_operands(&state, sync)},
+        NOTE(PLACE, "f\0a.js\0setTimeout", 1, 2, 3, 1, 1, 1),
+        NOTE(QUEUED, "Timeout\0f", 1, 1, TASK_TIMER, ORIGIN_PROGRAM, 1, 0, 0, 1),
+        NOTE(QUEUED, "Immediate\0g", 2, 2, TASK_IMMEDIATE, ORIGIN_PROGRAM, 1),
+        NOTE(HOLDS, "TCPWRAP", 3, 3, TASK_IO, ORIGIN_ON_BEHALF, 1),
         {EVENT_STARTED, WITH(10)},
         {EVENT_RUN, WITH(900)},
         {EVENT_ITERATION, PHASE_TIMERS},
         {EVENT_CALLBACK, callback_argument(1, PHASE_TIMERS), WITH(5)},
+        NOTE(BEGIN, "Timeout\0f", 1, 1, TASK_TIMER, ORIGIN_PROGRAM, 1, 0, 0, 1, 1000),
+        NOTE(CALLERS, "module", 16),
+        NOTE(WRITE, "text\n", 1, 1, ROUTE_DIRECT, 0),
+        NOTE(END, "", 0),
         {EVENT_DRAIN, QUEUE_MICROTASK},
         {EVENT_GC, GC_MAJOR},
         {EVENT_NESTED_RUN, RUN_SAME_LOOP, .leaves = true},
-        {EVENT_NOTE, WITH(2, 0, 1), .text = "text\n", .text_length = 5},
         {EVENT_LEAVE, 3, .leaves = true},
         {EVENT_WAIT, wait_argument(WAIT_TIMER, true, 500), .leaves = true, WITH(500)},
         {EVENT_JOB, job_argument(JOB_FS, 2), .leaves = true, WITH(90, 60, 30, 1)},
         {EVENT_PHASE, PHASE_CHECK},
+        NOTE(BEGIN, "Immediate\0g", 2, 2, TASK_IMMEDIATE, ORIGIN_PROGRAM, 1),
         {EVENT_ALIVE, WITH(1, 13, 2, 0)},
         {EVENT_RUN_END, 1, WITH(1000)},
         {EVENT_SWITCH, WITH(0)},
