@@ -8,6 +8,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -47,7 +48,12 @@ def read_cases() -> Iterator[Case]:
 
 
 def run_case(command: list[Word], **environment: str) -> None:
-    subprocess.run(words(command), env={**environ, **environment}, capture_output=True, timeout=120)
+    """A tool that fails must not be scored as one that found nothing."""
+    result = subprocess.run(
+        words(command), env={**environ, **environment}, capture_output=True, timeout=120
+    )
+    if result.returncode:
+        print(f"bench: {command} ended with {result.returncode}", file=sys.stderr)
 
 
 def culprit_of(stacks: Stacks, case: Case) -> tuple[str, int] | None:

@@ -52,6 +52,10 @@ FOLD_INLINE void on_span(void *context, const struct fold *fold, const struct sp
             counts->site_ns = ns;
             counts->site = span->detail;
         }
+        if (RARE(span->count)) {
+            counts->crowd_callbacks += span->count;
+            counts->crowd_ns += ns;
+        }
         if (span->value >= 0)
             histogram_add(&totals->histograms[METRIC_LATENESS], (uint64_t)span->value * NS_PER_US);
     } else if (span->type == SPAN_DRAIN) {

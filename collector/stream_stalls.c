@@ -108,14 +108,15 @@ static void store_stall(struct stream *stream) {
     }
     JOB_SQL(
         stream->job,
-        "INSERT OR REPLACE INTO stalls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO stalls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         SQL_INT(stall->id), SQL_INT(stream->loop), SQL_INT_IF(stall->iteration, stall->iteration),
         SQL_INT(store_time_ns(stream->store, stall->start_ns)), SQL_INT(stall->duration_ns),
         SQL_INT(stall->ongoing), SQL_TEXT(phase_name(stall->phase)),
         SQL_TEXT(stream->info.queues_traced ? queue_name(stall->queue) : NULL),
         SQL_INT(counts.callbacks), SQL_INT_IF(counts.callbacks, counts.site),
         SQL_INT_IF(counts.callbacks, counts.site_ns), SQL_INT(counts.jobs[QUEUE_NEXTTICK]),
-        SQL_INT(counts.jobs[QUEUE_MICROTASK]), SQL_INT(counts.gc_pauses), SQL_INT(counts.gc_ns));
+        SQL_INT(counts.jobs[QUEUE_MICROTASK]), SQL_INT(counts.gc_pauses), SQL_INT(counts.gc_ns),
+        SQL_INT(counts.crowd_callbacks), SQL_INT(counts.crowd_ns));
     // With the totals, so that a collector that takes over from here does not find it again.
     stream_submit(stream, store_is_live(stream->store) ? JOB_URGENT : JOB_SUMMARY);
 }

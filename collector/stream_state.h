@@ -10,7 +10,7 @@
 struct stretch {
     uint64_t used_cells; // A bit for each cell that is not zero.
     struct stretch_counts {
-        uint64_t callbacks, site, site_ns, gc_pauses, gc_ns;
+        uint64_t callbacks, site, site_ns, gc_pauses, gc_ns, crowd_callbacks, crowd_ns;
         uint64_t jobs[QUEUE_COUNT];
         uint64_t iteration, iteration_ticks; // Of those that have ended, the one with most of it.
     } counts;

@@ -17,7 +17,7 @@
 // Ids are stored in traces and never reused. Ids from WORD_RARE up have no argument.
 // clang-format off
 #define EVENT_KINDS(X) /* symbol, id, name */                                                      \
-    /* Closes the innermost span. Count: a drain's jobs, or the descriptors that a wait found. */  \
+    /* Closes the innermost span. Count: as in struct span. */                                     \
     X(LEAVE, 3, leave)                                                                             \
     /* Opens a span. Argument: callback_argument(). Operand, for a timer: its lateness in us. */   \
     X(CALLBACK, 4, callback)                                                                       \

@@ -16,9 +16,11 @@ struct span {
     uint64_t iteration; // 0 outside an iteration.
     enum phase phase;   // Of the outermost loop; PHASE_STARTUP only before its first uv_run.
     uint32_t detail;    // By type: the phase, wait_reason, site, queue, gc_kind or run mode.
-    uint64_t count;     // A drain's jobs, or the descriptors that a wait found ready.
-    int64_t value;      // A wait's timeout in ms, or a timer's lateness in us; -1 for none.
-    bool unfinished;    // The events stopped first, so end_ns is a lower bound and count unknown.
+    // A drain's jobs, or the descriptors that a wait found ready. For a callback in which Node ran
+    // a crowd of short timers, immediates or messages, how many.
+    uint64_t count;
+    int64_t value;   // A wait's timeout in ms, or a timer's lateness in us; -1 for none.
+    bool unfinished; // The events stopped first, so end_ns is a lower bound and count unknown.
 };
 
 // One iteration in sums. Numbers can skip where a callback ran the same loop again.

@@ -186,7 +186,10 @@ CREATE TABLE stalls (
     nexttick_jobs INTEGER NOT NULL,
     microtask_jobs INTEGER NOT NULL,
     gc_pauses INTEGER NOT NULL,
-    gc_ns INTEGER NOT NULL
+    gc_ns INTEGER NOT NULL,
+    -- Short timers, immediates or messages that Node ran by the hundred in one libuv callback.
+    crowd_callbacks INTEGER NOT NULL,
+    crowd_ns INTEGER NOT NULL
 );
 CREATE INDEX stalls_by_time ON stalls (loop, start_ns);
 CREATE INDEX stalls_by_duration ON stalls (duration_ns);

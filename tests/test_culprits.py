@@ -255,6 +255,30 @@ def test_a_phase_of_many_short_callbacks_is_said_in_words(uvtrace, node):
     assert re.search(r"[\d,]{5} short callbacks ran, mostly in the poll phase", text)
 
 
+CROWDS = {
+    "timers": "for (let i = 0; i < 3000; i++) setTimeout(work, 1, i); spin(5)",
+    "check": "for (let i = 0; i < 3000; i++) setImmediate(work, i)",
+    "poll": """const { port1, port2 } = new MessageChannel();
+        port2.on('message', (i) => (work(i), i === 2999 && port2.close()));
+        for (let i = 0; i < 3000; i++) port1.postMessage(i)""",
+}
+SPIN = "const spin = (ms) => { for (ms += performance.now(); performance.now() < ms; ); };"
+
+
+@pytest.mark.parametrize("phase", CROWDS)
+def test_a_crowd_inside_one_libuv_callback_is_counted(uvtrace, each_node, phase):
+    script = f"{SPIN} const work = () => spin(0.3); setTimeout(() => {{ {CROWDS[phase]} }}, 20)"
+    text = flowing(uvtrace.record(each_node, "-e", script).text())
+    assert re.search(rf"3,00\d short callbacks ran in the {phase} phase", text)
+
+
+def test_one_long_callback_among_many_is_no_crowd(uvtrace, node):
+    work = "const work = (i) => spin(i === 1500 ? 300 : 0);"
+    script = f"{SPIN} {work} setTimeout(() => {{ {CROWDS['check']} }}, 20)"
+    text = flowing(uvtrace.record(node, "-e", script).text())
+    assert text.startswith("BLOCKED") and "short callbacks" not in text
+
+
 def test_a_full_pool_is_blamed_on_the_jobs_that_ran_meanwhile(uvtrace, node):
     """The crypto job runs for longer, but while nothing waits."""
     os.mkfifo("pipe")

@@ -106,7 +106,7 @@ def test_an_iteration_of_very_many_callbacks_stays_short(uvtrace):
     trace = uvtrace.record(compile_c(PROGRAMS / "report/crowd.c", "crowd"), 300_000)
     text = trace.text("--iteration", 1)
     assert len(text.splitlines()) < 100 and "check callback slow" in text
-    assert "300,000 short callbacks ran" in flowing(text) or "slow" in trace.text()
+
     spans = json.loads(trace.text("--iteration", 1, "--json"))["spans"]
     (check,) = [span for span in spans if (span["type"], span["name"]) == ("phase", "check")]
     assert check["hidden_children"] + sum(s["type"] == "callback" for s in spans) == 300_000

@@ -29,6 +29,11 @@ struct drains {
     const void *microtasks;     // The queue that is being drained.
 };
 
+// The JavaScript callbacks inside the loop's present one. See tracer/node/crowd.h.
+struct crowd {
+    uint64_t count, start_ticks, batch_start_ticks, longest_batch_ticks;
+};
+
 struct thread {
     struct ring_header *ring; // NULL if the thread is not traced.
     struct ring_cursor cursor;
@@ -38,6 +43,7 @@ struct thread {
     struct clock clock;
     struct run run;
     struct drains drains;
+    struct crowd crowd;
 
     struct v8_isolate *isolate; // NULL outside Node.
     event_tap tap;              // Set it in an extension's thread_started.

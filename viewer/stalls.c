@@ -10,7 +10,7 @@ enum { MAX_STACK_FRAMES = 10000 };
     "site, site_ns, nexttick_jobs, microtask_jobs, gc_pauses, s.gc_ns, cause, cpu_ns, wait_ns, "   \
     "d.gc_ns, descheduled_ns, share, stack, samples, wait_call, native_call, request, note, "      \
     "f.id, c.id, " FRAME_COLUMNS("f") ", " FRAME_COLUMNS(                                          \
-        "c") " FROM stalls s "                                                                     \
+        "c") ", crowd_callbacks, crowd_ns FROM stalls s "                                          \
              "LEFT JOIN diagnoses d ON d.stall = s.id LEFT JOIN frames f ON f.id = d.culprit "     \
              "LEFT JOIN frames c ON c.id = d.caller "
 #define WITHIN_FILTER                                                                              \
@@ -68,6 +68,8 @@ static struct stall stall_of_row(const struct row *row) {
         .has_caller = row_known(row, 28),
         .culprit = frame_of_row(row, 29),
         .caller = frame_of_row(row, 34),
+        .crowd_callbacks = row_count(row, 39),
+        .crowd_ns = row_count(row, 40),
     };
 }
 

@@ -30,7 +30,7 @@ struct stall {
     bool queue_known;
     uint64_t callbacks;
     int32_t site; // Of the longest callback, which took site_ns; -1 unless that is half the stall.
-    uint64_t site_ns, jobs[QUEUE_COUNT], gc_pauses, gc_ns;
+    uint64_t site_ns, jobs[QUEUE_COUNT], gc_pauses, gc_ns, crowd_callbacks, crowd_ns;
 
     enum stall_cause cause;
     uint64_t cause_ns[STALL_CAUSE_COUNT];

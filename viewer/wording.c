@@ -94,6 +94,8 @@ char *span_remark(const struct span *span) {
         return g_strdup("unfinished");
     if (span->type == SPAN_DRAIN && span->count)
         return g_strdup_printf("%s job%s", format_count(span->count).text, plural(span->count));
+    if (span->type == SPAN_CALLBACK && span->count)
+        return g_strdup_printf("%s short callbacks", format_count(span->count).text);
     if (span->type == SPAN_CALLBACK && span->value > 0)
         return g_strdup_printf("ran %s late",
                                format_duration((uint64_t)span->value * NS_PER_US).text);
@@ -237,10 +239,15 @@ static struct figure format_many(uint64_t count) {
     return figure;
 }
 
+static bool is_crowded(const struct stall *stall) {
+    return stall->crowd_callbacks && stall->crowd_ns >= stall->duration_ns / 2;
+}
+
 enum starver stall_starver(const struct stall *stall) {
     if (stall->queue != QUEUE_NONE && stall->jobs[stall->queue] >= STARVING_JOBS)
         return STARVED_BY_QUEUE;
-    if (stall->callbacks >= STARVING_CALLBACKS && stall->site_ns < stall->duration_ns / 4)
+    if (is_crowded(stall) ||
+        (stall->callbacks >= STARVING_CALLBACKS && stall->site_ns < stall->duration_ns / 4))
         return STARVED_BY_CALLBACKS;
     return STARVED_BY_NOTHING;
 }
@@ -260,6 +267,10 @@ char *stall_starvation(const struct stall *stall) {
     const uint64_t ticks = stall->jobs[QUEUE_NEXTTICK], microtasks = stall->jobs[QUEUE_MICROTASK];
     if (starver == STARVED_BY_NOTHING)
         return NULL;
+    if (starver == STARVED_BY_CALLBACKS && is_crowded(stall))
+        return g_strdup_printf(
+            "%s short callbacks ran in the %s phase before the loop could look for I/O",
+            format_many(stall->crowd_callbacks).text, phase_name(stall->phase));
     if (starver == STARVED_BY_CALLBACKS)
         return g_strdup_printf("%s short callbacks ran, mostly in the %s phase, before the loop "
                                "could look for I/O; the longest took %s",

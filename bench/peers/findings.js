@@ -9,7 +9,8 @@ exports.THRESHOLD_MS = 50;
 
 exports.leave = function (find) {
   if (!exports.wanted) return;
-  process.on('exit', () =>
+  // First, since a peer may stop itself at exit.
+  process.prependListener('exit', () =>
     fs.appendFileSync(process.env.BENCH_FINDINGS, JSON.stringify(find()) + '\n'),
   );
   // A tool that reports from a timer needs the loop to turn after the last stall.

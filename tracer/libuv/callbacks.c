@@ -2,6 +2,7 @@
 #include "tracer/libuv/library.h"
 #include "tracer/libuv/pool.h"
 #include "tracer/libuv/position.h"
+#include "tracer/node/crowd.h"
 #include "tracer/node/startup.h"
 #include "tracer/sites.h"
 
@@ -73,12 +74,18 @@ static uint64_t lateness_us(struct uv_handle *timer, uint64_t ticks) {
     return now_us > due_us ? now_us - due_us : 0;
 }
 
+EMIT_INLINE bool may_be_crowd(enum callback_kind kind) {
+    return kind == CALLBACK_TIMER || kind == CALLBACK_CHECK || kind == CALLBACK_ASYNC;
+}
+
 EMIT_INLINE void enter(struct thread *thread, uint32_t site, enum callback_kind kind, void *subject,
                        bool from_loop) {
     const uint64_t ticks = stamp(thread);
     uint32_t phase = PHASE_KEPT;
     if (LIKELY(from_loop && !thread->run.nested))
         phase = move_to(thread, position_of(&thread->run, kind, subject), ticks);
+    if (may_be_crowd(kind))
+        crowd_begin(&thread->crowd, ticks);
     if (kind == CALLBACK_TIMER) {
         const uint64_t late_us = lateness_us(subject, ticks);
         emit_event(thread,
@@ -94,12 +101,14 @@ EMIT_INLINE void enter(struct thread *thread, uint32_t site, enum callback_kind 
 
 EMIT_INLINE void leave(struct thread *thread, uint32_t site, enum callback_kind kind,
                        bool from_loop) {
+    const bool crowded = may_be_crowd(kind) && crowd_is_large(&thread->crowd);
     // After these libuv makes no system call, so the next event's time serves as their end.
-    if (LIKELY(from_loop && kind <= CALLBACK_CLOSE && !thread->leaving)) {
+    if (LIKELY(from_loop && kind <= CALLBACK_CLOSE && !thread->leaving && !crowded)) {
         thread->leaving = true;
         thread->stamp_is_fresh = sites[site].is_brief;
     } else {
-        emit_leave(thread, 0, stamp(thread));
+        const uint64_t ticks = stamp(thread);
+        emit_leave(thread, crowded ? crowd_finish(&thread->crowd, ticks) : 0, ticks);
         if (from_loop)
             thread->run.pending_was_queued = !queue_is_empty(&thread->run.loop->pending);
     }

@@ -1,6 +1,6 @@
 #include "tracer/node/drains.h"
 
-#include "tracer/emit.h"
+#include "tracer/node/crowd.h"
 #include "tracer/node/shared.h"
 #include "tracer/patch.h"
 
@@ -42,7 +42,11 @@ static void checkpoint_hook(struct microtask_queue *queue, v8_isolate *isolate) 
     const struct ring_header *ring = thread->ring;
     // Most checkpoints find nothing, and one that is made inside a microtask does nothing.
     const bool has_jobs = queue->pending && queue != drains->microtasks;
-    if (!ring || !drains->shared || !(has_jobs || drains->shared->ticks_done)) {
+    const bool traced = ring && drains->shared;
+    // One callback can alternate between the queues, so a look that ends a tick drain is no count.
+    if (traced && !drains->shared->ticks_done && !drains->microtasks)
+        crowd_add(thread);
+    if (!traced || !(has_jobs || drains->shared->ticks_done)) {
         perform_checkpoint(queue, isolate);
         return;
     }
