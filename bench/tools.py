@@ -23,8 +23,8 @@ class Tool:
         return [*self.launcher, settings.node, *self.node_flags, *arguments]
 
 
-def preloading(name: str, script: str, flag: str = "--require") -> Tool:
-    return Tool(name, node_flags=[flag, BENCH / "peers" / script])
+def preloading(name: str, script: str) -> Tool:
+    return Tool(name, node_flags=["--require", BENCH / "peers" / script])
 
 
 TRACE = "bench.db"
@@ -34,7 +34,10 @@ UVTRACE_RECORD = Tool("uvtrace", launcher=[UVTRACE, "record", "-o", TRACE, "--"]
 CPU_PROF = Tool("--cpu-prof", node_flags=["--cpu-prof", "--cpu-prof-dir", "profiles"])
 LAG = preloading("monitorEventLoopDelay", "lag.js")
 BLOCKED_AT = preloading("blocked-at", "blocked_at.js")
-SENTRY = preloading("Sentry", "sentry.js", "--import")
+SENTRY = Tool(
+    "Sentry",
+    node_flags=["--import", BENCH / "peers/sentry.js", "--import", BENCH / "peers/settle.mjs"],
+)
 DATADOG = preloading("@datadog/pprof", "datadog.js")
 TRACE_EVENTS = Tool(
     "--trace-event-categories",

@@ -13,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
 NODE_MODULES = ROOT / "node_modules"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "uvtrace-dev"
 MS = 1_000_000
 
 
@@ -29,9 +30,8 @@ class Node:
 
 def find_nodes():
     """The machine's Node first, then those that ./dev fetched and any in $UVTRACE_TEST_NODES."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "uvtrace-dev"
     extra = filter(None, os.environ.get("UVTRACE_TEST_NODES", "").split(":"))
-    paths = [shutil.which("node"), *sorted(cache.glob("node-*/bin/node")), *extra]
+    paths = [shutil.which("node"), *sorted(CACHE.glob("node-*/bin/node")), *extra]
     versions = [subprocess.check_output([path, "--version"], text=True) for path in paths]
     return [Node(Path(p), int(v[1:].split(".")[0])) for p, v in zip(paths, versions)]
 

@@ -30,9 +30,10 @@ from collecting import (
     small_disk,
     tell,
 )
-from support import MS, ROOT, Trace, run, wait_until
+from support import CACHE, MS, ROOT, Trace, run, wait_until
 
 RULES = ROOT / "deploy" / "alerts.yml"
+PROMETHEUS = CACHE / "prometheus" / "usr" / "bin"
 INTACT = [{"integrity_check": "ok"}]
 STALL_FIELDS = {"loop", "iteration", "start_ns", "duration_ns", "ongoing", "phase", "queue"}
 STALL_FIELDS |= {"cause", "function", "file", "line", "request", "stack", "pid"}
@@ -243,7 +244,7 @@ def test_the_hook_gets_json_on_stdin_and_is_rate_limited(collect, puppet):
     assert 3 <= len(told) < 8 and all(alert in collector.lines() for alert in told)
     assert total(metrics, "uvtrace_skipped_hooks_total") >= 8 - len(told)
     assert not Path("owned").exists() and "\x1b" not in collector.log.read_text() + metrics
-    run("promtool", "check", "metrics", input=metrics)
+    run(PROMETHEUS / "promtool", "check", "metrics", input=metrics)
     assert not any(Path(f"/proc/{pid}").exists() for pid in Path("hook.pids").read_text().split())
 
 
@@ -305,7 +306,7 @@ def test_at_the_cap_the_oldest_detail_goes_and_the_stalls_stay(collect, puppet):
 
 
 def test_prometheus_scrapes_and_the_shipped_rule_fires(collect, puppet, spawn):
-    run("promtool", "check", "rules", RULES)
+    run(PROMETHEUS / "promtool", "check", "rules", RULES)
     collector = collect("--metrics", "127.0.0.1:0")
     target = collector.wait_for_message(r"http://(\S+)/metrics")[1]
     scrape = {"job_name": "uvtrace", "static_configs": [{"targets": [target]}]}
@@ -317,13 +318,13 @@ def test_prometheus_scrapes_and_the_shipped_rule_fires(collect, puppet, spawn):
     Path("prometheus.yml").write_text(json.dumps(config))
     with Path("prometheus.log").open("w") as log:
         flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
-        spawn("prometheus", *flags, "--web.listen-address=127.0.0.1:0", stderr=log)
+        spawn(PROMETHEUS / "prometheus", *flags, "--web.listen-address=127.0.0.1:0", stderr=log)
     process = puppet()
     tell(process, "spin 1000")
     tell(process, "block 100")
     wait_until(lambda: total(collector.metrics(), "uvtrace_stalls_total") >= 1)
     metrics = collector.metrics()
-    assert run("promtool", "check", "metrics", input=metrics).stdout == ""
+    assert run(PROMETHEUS / "promtool", "check", "metrics", input=metrics).stdout == ""
     assert total(metrics, "uvtrace_iteration_busy_seconds_count") > 1000
     assert (
         total(metrics, 'uvtrace_busy_seconds_total{service="[^"]*puppet.js",phase="timers') >= 0.1
