@@ -61,7 +61,7 @@ struct sql_value {
 #define SQL_INT(value) ((struct sql_value){.type = SQLITE_INTEGER, .integer = (int64_t)(value)})
 #define SQL_INT_IF(known, value) ((known) ? SQL_INT(value) : SQL_NULL)
 #define SQL_REAL(value) ((struct sql_value){.type = SQLITE_FLOAT, .real = (value)})
-// NULL and "" are both stored as NULL. Broken UTF-8 is repaired.
+// NULL and "" are both stored as NULL. Broken UTF-8 is repaired, and a long text is cut.
 #define SQL_TEXT(text) ((struct sql_value){.type = SQLITE_TEXT, .bytes = (text)})
 #define SQL_BLOB(data, length)                                                                     \
     ((struct sql_value){.type = SQLITE_BLOB, .bytes = (data), .size = (length)})

@@ -36,6 +36,14 @@ sqlite3 *writer_database(struct trace_writer *writer) {
     return writer->db;
 }
 
+static char *storable_text(const char *text) {
+    enum { WHOLE_LAST_CHARACTER = TRACE_MAX_TEXT_BYTES + 4 };
+    char *valid = g_utf8_make_valid(text, (gssize)strnlen(text, WHOLE_LAST_CHARACTER));
+    if (strlen(valid) > TRACE_MAX_TEXT_BYTES)
+        *g_utf8_prev_char(valid + TRACE_MAX_TEXT_BYTES + 1) = '\0';
+    return valid;
+}
+
 static int bind_value(sqlite3_stmt *statement, int place, const struct sql_value *value) {
     const char *text = value->bytes;
     switch (value->type) {
@@ -47,7 +55,7 @@ static int bind_value(sqlite3_stmt *statement, int place, const struct sql_value
         return sqlite3_bind_blob64(statement, place, text, value->size, SQLITE_STATIC);
     case SQLITE_TEXT:
         if (text && *text)
-            return sqlite3_bind_text(statement, place, g_utf8_make_valid(text, -1), -1, g_free);
+            return sqlite3_bind_text(statement, place, storable_text(text), -1, g_free);
         return sqlite3_bind_null(statement, place);
     default:
         return sqlite3_bind_null(statement, place);

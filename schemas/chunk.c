@@ -16,9 +16,12 @@ struct chunk_codec {
     struct planes planes;
     union {
         uint32_t words[CHUNK_MAX_WORDS];
-        uint8_t bytes[ZSTD_COMPRESSBOUND(sizeof(struct planes)) + 4096];
+        uint8_t bytes[CHUNK_MAX_BYTES];
     } out;
 };
+
+_Static_assert(CHUNK_MAX_BYTES >= ZSTD_COMPRESSBOUND(sizeof(struct planes)) + 4096,
+               "any words fit");
 
 struct chunk_codec *chunk_codec_open(void) {
     return g_new0(struct chunk_codec, 1);

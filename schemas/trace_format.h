@@ -8,6 +8,10 @@ enum {
     TRACE_FORMAT = 1,                  // In PRAGMA user_version.
 };
 
+// Many rows may refer to one text, so its size multiplies a reader's work. A longer text is cut as
+// it is stored. A reader refuses a row that is longer than several of them, chunks aside.
+enum { TRACE_MAX_TEXT_BYTES = 8 << 10, TRACE_MAX_ROW_BYTES = 64 << 10 };
+
 // An iteration that is busy for this long has a row in slow_iterations.
 enum { SLOW_ITERATION_NS = 1000000 };
 

@@ -178,6 +178,16 @@ def test_a_source_map_past_a_limit_is_refused(record, message):
     assert message in flowing(trace.text())
 
 
+def test_an_inline_map_past_its_limit_is_refused(record):
+    trace = record(BLOCKER.replace("app.map", "data:application/json;base64," + "A" * 64 * MIB))
+    assert "64 MiB or longer" in flowing(trace.text())
+
+
+def test_a_long_name_in_a_map_is_cut_and_leaves_the_trace_readable(record):
+    Path("app.map").write_text(json.dumps({**MAP, "sources": ["x://" + "€" * 8 * MIB]}))
+    assert record(BLOCKER).stalls()[0]["file"] == "x://" + "€" * (8188 // 3)
+
+
 def test_a_culprit_at_the_end_of_a_large_script_has_its_line(record):
     stall = record("// A line of a bundle.\n" * 2_000_000 + BLOCKER).stalls()[0]
     assert (stall["function"], stall["line"]) == ("block", 2_000_001)
@@ -213,13 +223,43 @@ def test_a_ring_cannot_tell_of_more_time_than_the_machine_has_been_up(
     assert 0 < loop["busy_ns"] + loop["waiting_ns"] < uptime_s * 1e9
 
 
+COUNT = "WITH RECURSIVE n(i) AS (SELECT 1000 UNION ALL SELECT i + 1 FROM n LIMIT {})"
+MORE_STALLS = f"""{COUNT.format(N // 4)} INSERT INTO stalls
+        SELECT i, {{loop}}, i, i * 1e8, 6e7 + i, 0, 'poll', 'none', 1, NULL, NULL, 0, 0, 0, 0 FROM n;
+    INSERT INTO frames SELECT id, 'f' || id, id || '.js', 1, 'js', 'application' FROM stalls
+        WHERE id >= 1000;
+    INSERT INTO stacks SELECT id, NULL, id FROM frames WHERE id >= 1000;
+    INSERT INTO diagnoses (stall, culprit, stack, samples) SELECT id, id, id, 1 FROM stalls
+        WHERE id >= 1000;
+    INSERT INTO samples SELECT NULL, loop, start_ns + duration_ns, duration_ns, phase, queue, 'cpu', id
+        FROM stalls WHERE id >= 1000;
+    UPDATE loops SET end_ns = (SELECT max(start_ns + duration_ns) FROM stalls);"""
+MORE_LOOPS = f"""{COUNT.format(N // 4)} INSERT INTO processes SELECT i, i, i, 1, 'node', i, NULL FROM n;
+    INSERT INTO loops (id, process, tid, role, phase_order, queues_traced, start_ns, end_ns)
+        SELECT id, id, id, 'main', 'timers_last', 1, id, 0 FROM processes WHERE id >= 1000;"""
+LARGE_TRACES = {
+    "culprits": MORE_STALLS.format(loop=1),
+    "processes": MORE_LOOPS + MORE_STALLS.format(loop="i"),
+}
+
+
+@pytest.mark.parametrize("shape", LARGE_TRACES)
+def test_a_large_trace_is_read(capped, shop, shape):
+    trace = edited(shop, LARGE_TRACES[shape])
+    assert len(json.loads(capped("report", trace, "--json").stdout)["stalls"]) > N // 4
+    assert capped("report", trace, "--all").stdout.startswith("BLOCKED")
+    assert json.loads(capped("diff", trace, trace, "--json").stdout)
+    for format in ["chrome", "folded"]:
+        assert "f25000" in capped("export", trace, "--format", format, "-o", "-").stdout
+
+
 def test_a_chunk_that_unpacks_past_its_limit_is_a_gap(capped, shop):
     run_of_zeros = (128 << 10 << 3 | 2).to_bytes(3, "little") + b"\0"
-    frame = b"\x28\xb5\x2f\xfd\x00\x58" + run_of_zeros * 100_000 + b"\1\0\0"
+    frame = b"\x28\xb5\x2f\xfd\x00\x58" + run_of_zeros * 50_000 + b"\1\0\0"
     trace = edited(shop, f"UPDATE chunks SET words = x'{frame.hex()}'")
     assert "damaged" in capped("sql", trace, "SELECT reason FROM gaps").stdout
 
 
 def test_a_text_in_a_trace_past_its_limit_is_refused(capped, shop):
-    trace = edited(shop, f"UPDATE processes SET program = hex(zeroblob({8 * MIB + 1}))")
-    assert "a value larger than 16 MiB" in capped("report", trace, status=2).stderr
+    trace = edited(shop, f"UPDATE processes SET program = hex(zeroblob({33 << 10}))")
+    assert "a row larger than 64 KiB" in capped("report", trace, status=2).stderr

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BUSY_TIMEOUT_MS = 5000, MAX_VALUE_BYTES = 16 << 20 };
+enum { BUSY_TIMEOUT_MS = 5000 };
 
 int database_failure(sqlite3 *database, const char *path, struct error *err) {
     switch (sqlite3_errcode(database)) {
@@ -25,7 +25,7 @@ int database_failure(sqlite3 *database, const char *path, struct error *err) {
     case SQLITE_INTERRUPT:
         return error_set(err, "cannot read %s: it is damaged (a table in it has no end)", path);
     case SQLITE_TOOBIG:
-        return error_set(err, "cannot read %s: it is damaged (a value larger than 16 MiB)", path);
+        return error_set(err, "cannot read %s: it is damaged (a row larger than 64 KiB)", path);
     case SQLITE_CORRUPT:
     case SQLITE_ERROR:
         return error_set(err, "cannot read %s: it is damaged or cut short (%s)", path,
@@ -75,7 +75,7 @@ static sqlite3 *connect_warily(const char *path, const char *options) {
     sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_drop_modules(database, (const char *[]){"json_each", "json_tree", NULL});
-    sqlite3_limit(database, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
+    sqlite3_limit(database, SQLITE_LIMIT_LENGTH, TRACE_MAX_ROW_BYTES);
     sqlite3_limit(database, SQLITE_LIMIT_ATTACHED, 0);
     sqlite3_busy_timeout(database, BUSY_TIMEOUT_MS);
     return database;

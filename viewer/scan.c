@@ -10,7 +10,7 @@ enum {
     MAX_ITEMS = BATCH_WORDS * 8 + 2 * STATE_MAX_DEPTH + 16,
 };
 
-#define SELECT_CHUNK "SELECT id, end_ns, sequence, start_ns, words, first_iteration FROM chunks "
+#define SELECT_CHUNK "SELECT id, end_ns, sequence, start_ns, first_iteration FROM chunks "
 
 struct scan {
     struct trace *trace;
@@ -213,6 +213,22 @@ static void fold_batch(struct scan *scan) {
     scan->done = scan->fold.synced && is_past_range(scan);
 }
 
+// A chunk is larger than a query may give. NULL if it is damaged.
+static const uint32_t *read_words(struct scan *scan, size_t *count) {
+    sqlite3_blob *blob = NULL;
+    int status = sqlite3_blob_open(trace_database(scan->trace), "main", "chunks", "words",
+                                   scan->chunk.id, false, &blob);
+    const int size = sqlite3_blob_bytes(blob);
+    g_autofree void *bytes = size <= CHUNK_MAX_BYTES ? g_malloc((size_t)size) : NULL;
+    if (bytes)
+        status = sqlite3_blob_read(blob, bytes, size, 0);
+    if (status != SQLITE_OK && status != SQLITE_ERROR) // The latter is for a value that is no blob.
+        trace_read_failed(scan->trace);
+    sqlite3_blob_close(blob);
+    return bytes && status == SQLITE_OK ? chunk_decode(scan->codec, bytes, (size_t)size, count)
+                                        : NULL;
+}
+
 static void take_chunk(struct scan *scan, const struct row *row) {
     const uint64_t start_ns = row_count(row, 3);
     const int64_t sequence = (int64_t)row_count(row, 2);
@@ -227,13 +243,11 @@ static void take_chunk(struct scan *scan, const struct row *row) {
     memset(scan->counts, 0, sizeof scan->counts);
     if (scan->types & SCAN_CHUNK)
         add_item(scan, SCAN_CHUNK)->reached_ns = row_count(row, 1);
-    const void *bytes = sqlite3_column_blob(row->statement, 4);
     size_t count = 0;
-    scan->at =
-        chunk_decode(scan->codec, bytes, (size_t)sqlite3_column_bytes(row->statement, 4), &count);
+    scan->at = read_words(scan, &count);
     scan->end = scan->at ? scan->at + count : NULL;
     if (scan->at) {
-        close_gap(scan, start_ns, row_count(row, 5));
+        close_gap(scan, start_ns, row_count(row, 4));
     } else {
         finish_open_spans(scan);
         open_gap(scan, GAP_DAMAGED, start_ns, 0);

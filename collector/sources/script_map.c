@@ -75,6 +75,8 @@ struct script_map script_map_load(const struct script_place *place, const char *
     g_autofree char *json = NULL;
     if (differs && !(is_inline && place->map_url))
         error_set(&err, "the script has changed since it was loaded");
+    else if (is_inline && strlen(url) >= MAP_URL_MAX_UNITS)
+        error_set(&err, "its data URL is 64 MiB or longer");
     else if (is_inline)
         json = decode_data_url(url, &json_size, &err);
     else

@@ -14,6 +14,8 @@ struct text_position {
     uint32_t line, column;
 };
 
+enum { MAP_URL_MAX_UNITS = 64 << 20 }; // V8's reader cuts a longer one.
+
 struct script_place {
     const char *root;   // What the process sees as "/": see root_of_process().
     const char *script; // As V8 names it: a path, a file:// URL, or anything else.

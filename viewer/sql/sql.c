@@ -6,7 +6,7 @@
 #include "viewer/sql/results.h"
 #include "viewer/sql/watchdog.h"
 
-enum { STEPS_PER_UPDATE = 1 << 18 };
+enum { STEPS_PER_UPDATE = 1 << 18, MAX_VALUE_BYTES = 16 << 20 };
 
 // The file's own views never run, so ours are made again from the schema.
 static int create_views(sqlite3 *database) {
@@ -54,6 +54,7 @@ static int equip(struct detail *detail, struct error *err) {
         trace_read_failed(detail->trace);
     sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL);
     sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, NULL);
+    sqlite3_limit(database, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
     sqlite3_set_authorizer(database, authorize, NULL);
     sqlite3_progress_handler(database, STEPS_PER_UPDATE, show_progress, detail);
     return trace_check(detail->trace, err);

@@ -11,7 +11,7 @@ enum {
     DEBUG_INFO_SCRIPT = 24,
 };
 enum { LAST_ENGINE_SCRIPT_TYPE = 1, WASM_SCRIPT_TYPE = 3, MAX_EVAL_DEPTH = 8 };
-enum { NAME_MAX_UNITS = 4096, MAP_URL_MAX_UNITS = 64 << 20, SCAN_UNITS = 64 << 10 };
+enum { NAME_MAX_UNITS = 4096, SCAN_UNITS = 64 << 10 };
 
 tagged script_object_of(const struct heap *heap, tagged shared) {
     const struct v8_layout *layout = &heap->layout;
