@@ -178,7 +178,8 @@ def test_writable_code_is_forbidden(uvtrace, subject, sandbox, node):
         assert "may not rewrite its own code" in confession(trace)
 
 
-def test_a_collector_under_a_filter_that_refuses_debugging(uvtrace, subject, sandbox):
+def test_a_collector_under_a_filter_that_refuses_debugging(uvtrace, subject, sandbox, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # In a sanitizer build, that takes ptrace.
     confined = [sandbox, *rules("refuse", "process_vm_readv", "ptrace"), "--"]
     result = run(*confined, uvtrace, "record", "-o", "trace.db", "--", subject, 300, status=7)
     assert result.stdout == run(subject, status=7).stdout

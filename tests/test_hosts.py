@@ -1,7 +1,6 @@
 """Real hosts behave the same traced and untraced, and their loops are in the trace."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -28,22 +27,25 @@ def loader():
     return compile_c(HOSTS / "loader.c", "loader")
 
 
-@pytest.mark.parametrize("preload", ["", JEMALLOC], ids=["alone", "jemalloc"])
-def test_node(uvtrace, each_node, preload):
-    environment = {**os.environ, "LD_PRELOAD": preload}
-    trace = record_alike(uvtrace, each_node, HOSTS / "relay.js", status=7, env=environment)
+def preloading(libraries):
+    """A command's prefix. `$LD_PRELOAD` among the libraries is the shim, if it is traced."""
+    return ["sh", "-c", f'LD_PRELOAD="{libraries}" exec "$@"', "-"]
+
+
+@pytest.mark.parametrize("other", ["", JEMALLOC], ids=["alone", "jemalloc"])
+def test_node(uvtrace, each_node, other):
+    command = [*preloading(f"$LD_PRELOAD {other}"), each_node, HOSTS / "relay.js"]
+    trace = record_alike(uvtrace, *command, status=7)
     assert "TypeError" in trace.result.stderr and "ld.so" not in trace.result.stderr
     loops = trace.json()["loops"]
     assert (len(loops), len({loop["pid"] for loop in loops})) == (3, 2)
     assert "computeFor" in [stall["function"] for stall in trace.stalls()]
 
 
-@pytest.mark.parametrize("order", ["{shim}:{other}", "{other}:{shim}"])
+@pytest.mark.parametrize("order", [f"$LD_PRELOAD {JEMALLOC}", f"{JEMALLOC} $LD_PRELOAD"])
 def test_jemalloc_before_and_after_the_shim(uvtrace, order):
-    program = compile_c(SUBJECT, "subject")
-    preload = "LD_PRELOAD=" + order.format(shim=uvtrace.shim, other=JEMALLOC)
-    trace = record_alike(uvtrace, "env", preload, program, 300, status=7)
-    assert trace.result.stdout == run(program, status=7).stdout
+    trace = record_alike(uvtrace, *preloading(order), compile_c(SUBJECT, "subject"), 300, status=7)
+    assert "ld.so" not in trace.result.stderr
     assert len(trace.json()["loops"]) == 2 and "timers" in blocked_in(trace)
 
 
@@ -140,3 +142,15 @@ def test_a_sanitizer_build(uvtrace, sanitizer):
     trace = record_alike(uvtrace, "setarch", "-R", program, 300, status=7)
     assert "Sanitizer" not in trace.result.stderr
     assert len(trace.json()["loops"]) == 2 and "timers" in blocked_in(trace)
+
+
+def test_a_librarys_own_sanitizer_options_still_hold(uvtrace):
+    Path("options.c").write_text(
+        'const char *__asan_default_options(void) { return "verbosity=1"; }'
+    )
+    library = compile_c("options.c", "options.so", "-shared", "-fPIC")
+    program = compile_c(SUBJECT, "subject", "-fsanitize=address")
+    trace = uvtrace.record(
+        "setarch", "-R", *preloading(f"$LD_PRELOAD {library}"), program, status=7
+    )
+    assert "AddressSanitizer Init done" in trace.result.stderr
