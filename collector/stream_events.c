@@ -97,7 +97,11 @@ FOLD_INLINE void on_stretch(void *context, const struct fold *fold) {
              stream->stall.id))
         stall_finish(stream, false);
     stretch_drain(&stream->stretch, stream->totals.busy_ticks);
-    stream->stretch.counts = (struct stretch_counts){0};
+    // In halves that the compiler stores directly, as in fold_turn().
+    char *counts = (char *)&stream->stretch.counts;
+    const size_t half = sizeof stream->stretch.counts / 2;
+    memset(counts, 0, half);
+    memset(counts + half, 0, half);
 }
 
 static uint64_t first_operand(const struct event *event) {
@@ -264,16 +268,6 @@ static const uint32_t *whole_events(const uint32_t *at, size_t count) {
     return at + count;
 }
 
-// A word with no prefix. With `kind` a constant, all that other kinds need is compiled away.
-FOLD_INLINE void fold_plain_word(struct stream *stream, uint32_t word, enum event_kind kind) {
-    const struct event event = {.kind = kind,
-                                .argument = word >> ARGUMENT_SHIFT & ARGUMENT_MAX,
-                                .leaves = word & WORD_LEAVES};
-    if (word & DELTA_MAX)
-        fold_elapse(&stream->fold, word & DELTA_MAX, &sink, stream);
-    fold_apply(&stream->fold, &event, &sink, stream);
-}
-
 __attribute__((noinline)) static const uint32_t *
 fold_any_event(struct stream *stream, const uint32_t *at, const uint32_t *end) {
     struct fold *fold = &stream->fold;
@@ -293,17 +287,8 @@ fold_any_event(struct stream *stream, const uint32_t *at, const uint32_t *end) {
 static const uint32_t *fold_until_break(struct stream *stream, const uint32_t *at,
                                         const uint32_t *end) {
     while (at < end) {
-        const uint32_t kind = *at >> KIND_SHIFT;
-        if (kind == EVENT_CALLBACK) {
-            fold_plain_word(stream, *at++, EVENT_CALLBACK);
-        } else if (kind == EVENT_LEAVE) {
-            fold_plain_word(stream, *at++, EVENT_LEAVE);
-        } else if (kind == EVENT_WAIT) {
-            fold_plain_word(stream, *at++, EVENT_WAIT);
-        } else if (kind == EVENT_ITERATION) {
-            fold_plain_word(stream, *at++, EVENT_ITERATION);
-        } else if (kind == EVENT_DRAIN) {
-            fold_plain_word(stream, *at++, EVENT_DRAIN);
+        if (fold_common_word(&stream->fold, *at, &sink, stream)) {
+            at++;
         } else {
             at = fold_any_event(stream, at, end);
             if (!stream->fold.synced || stream->switched_out)

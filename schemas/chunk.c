@@ -1,5 +1,6 @@
-// The stored form is three zstd frames, one after the other: the top halves of the words (what
-// happened, which repeats), their second bytes (mostly zero), and their low bytes (mostly noise).
+// The stored form is four zstd frames, one after the other: the top halves of the words (what
+// happened, which repeats), their second bytes (mostly zero), whether each has a low byte that is
+// not zero, and those bytes (noise). Among zeros, noise would keep zstd busy with short matches.
 #include "schemas/chunk.h"
 
 #include <glib.h>
@@ -7,7 +8,7 @@
 
 struct planes {
     uint16_t tops[CHUNK_MAX_WORDS];
-    uint8_t middles[CHUNK_MAX_WORDS], lows[CHUNK_MAX_WORDS];
+    uint8_t middles[CHUNK_MAX_WORDS], has_lows[CHUNK_MAX_WORDS], lows[CHUNK_MAX_WORDS + 1];
 };
 
 struct chunk_codec {
@@ -56,12 +57,18 @@ const void *chunk_encode(struct chunk_codec *codec, const uint32_t *restrict wor
     for (size_t i = 0; i < count; i++) {
         planes->tops[i] = (uint16_t)(words[i] >> 16);
         planes->middles[i] = (uint8_t)(words[i] >> 8);
-        planes->lows[i] = (uint8_t)words[i];
+        planes->has_lows[i] = (uint8_t)words[i] != 0;
+    }
+    size_t low_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        planes->lows[low_count] = (uint8_t)words[i];
+        low_count += planes->has_lows[i];
     }
     *size = 0;
     append_frame(codec, planes->tops, count * sizeof *planes->tops, size);
     append_frame(codec, planes->middles, count, size);
-    append_frame(codec, planes->lows, count, size);
+    append_frame(codec, planes->has_lows, count, size);
+    append_frame(codec, planes->lows, low_count, size);
     return codec->out.bytes;
 }
 
@@ -72,15 +79,22 @@ const uint32_t *chunk_decode(struct chunk_codec *codec, const void *bytes, size_
     // zstd joins the frames, so the planes come out end to end.
     const size_t total =
         ZSTD_decompressDCtx(codec->decompressor, &codec->planes, sizeof codec->planes, bytes, size);
-    if (ZSTD_isError(total) || total == 0 || total % sizeof(uint32_t))
+    const size_t words = ZSTD_getFrameContentSize(bytes, size) / sizeof *codec->planes.tops;
+    if (ZSTD_isError(total) || words == 0 || words > CHUNK_MAX_WORDS ||
+        total < words * sizeof(uint32_t))
         return NULL;
-    const size_t words = total / sizeof(uint32_t);
     const uint16_t *restrict tops = codec->planes.tops;
     const uint8_t *restrict middles = (const uint8_t *)&codec->planes + words * sizeof *tops;
-    const uint8_t *restrict lows = middles + words;
+    const uint8_t *restrict has_lows = middles + words, *restrict lows = has_lows + words;
     uint32_t *restrict out = codec->out.words;
     for (size_t i = 0; i < words; i++)
-        out[i] = (uint32_t)tops[i] << 16 | (uint32_t)middles[i] << 8 | lows[i];
+        out[i] = (uint32_t)tops[i] << 16 | (uint32_t)middles[i] << 8;
+    size_t low_count = 0;
+    for (size_t i = 0; i < words; i++) {
+        const uint32_t has_low = has_lows[i] & 1;
+        out[i] |= lows[low_count] & -has_low;
+        low_count += has_low;
+    }
     *count = words;
-    return out;
+    return total == words * sizeof(uint32_t) + low_count ? out : NULL;
 }

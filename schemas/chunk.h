@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 enum { CHUNK_MAX_WORDS = 1 << 16 };
-enum { CHUNK_MAX_BYTES = 4 * CHUNK_MAX_WORDS + 8192 }; // As stored: noise grows a little.
+enum { CHUNK_MAX_BYTES = 5 * CHUNK_MAX_WORDS + 8192 }; // As stored, if nothing in it compresses.
 
 struct chunk_codec;
 struct chunk_codec *chunk_codec_open(void);

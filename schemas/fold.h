@@ -335,11 +335,49 @@ FOLD_INLINE void fold_apply(struct fold *fold, const struct event *event,
     }
 }
 
+FOLD_INLINE void fold_plain_word(struct fold *fold, uint32_t word, enum event_kind kind,
+                                 const struct fold_sink *sink, void *context) {
+    const struct event event = {.kind = kind,
+                                .argument = word >> ARGUMENT_SHIFT & ARGUMENT_MAX,
+                                .leaves = word & WORD_LEAVES,
+                                .operands = fold->payload.operands,
+                                .text = fold->payload.text};
+    if (word & DELTA_MAX)
+        fold_elapse(fold, word & DELTA_MAX, sink, context);
+    fold_apply(fold, &event, sink, context);
+    if (sink->event)
+        sink->event(context, fold, &event);
+}
+
+// For a fold that is synced. Folds the word if it is a whole event of a common kind, each with code
+// from which all that other kinds need is compiled away.
+FOLD_INLINE bool fold_common_word(struct fold *fold, uint32_t word, const struct fold_sink *sink,
+                                  void *context) {
+    const uint32_t kind = word >> KIND_SHIFT;
+    if (kind == EVENT_CALLBACK)
+        fold_plain_word(fold, word, EVENT_CALLBACK, sink, context);
+    else if (kind == EVENT_LEAVE)
+        fold_plain_word(fold, word, EVENT_LEAVE, sink, context);
+    else if (kind == EVENT_WAIT)
+        fold_plain_word(fold, word, EVENT_WAIT, sink, context);
+    else if (kind == EVENT_ITERATION)
+        fold_plain_word(fold, word, EVENT_ITERATION, sink, context);
+    else if (kind == EVENT_DRAIN)
+        fold_plain_word(fold, word, EVENT_DRAIN, sink, context);
+    else
+        return false;
+    return true;
+}
+
 // Folds whole events. Returns where it stopped: at `end`, or just after a SWITCH, because the
 // words that follow one are another loop's.
 FOLD_INLINE const uint32_t *fold_words(struct fold *fold, const uint32_t *at, const uint32_t *end,
                                        const struct fold_sink *sink, void *context) {
     while (at < end) {
+        if (fold->synced && fold_common_word(fold, *at, sink, context)) {
+            at++;
+            continue;
+        }
         struct event event;
         uint64_t delta_ticks;
         at = event_decode(at, end, &event, &fold->payload, &delta_ticks);

@@ -288,9 +288,13 @@ def spoil_values(trace, chance):
 
 def stored_chunk(words):
     """A chunk is byte planes in zstd frames, and a frame may hold its bytes as they are."""
-    planes = [b"".join(word[2:] for word in words), *(bytes(w[i] for w in words) for i in (1, 0))]
-    header = b"\x28\xb5\x2f\xfd\x00\x58"
-    return b"".join(header + (len(p) << 3 | 1).to_bytes(3, "little") + p for p in planes)
+    tops, middles = b"".join(word[2:] for word in words), bytes(word[1] for word in words)
+    planes = [tops, middles, b"\1" * len(words), bytes(word[0] for word in words)]
+    magic = b"\x28\xb5\x2f\xfd\xa0"
+    return b"".join(
+        magic + len(p).to_bytes(4, "little") + (len(p) << 3 | 1).to_bytes(3, "little") + p
+        for p in planes
+    )
 
 
 def scramble_events(trace, chance):
