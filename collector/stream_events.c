@@ -45,13 +45,18 @@ FOLD_INLINE void on_span(void *context, const struct fold *fold, const struct sp
     struct stretch_counts *counts = &stream->stretch.counts;
     const uint64_t ns = span->end_ns - span->start_ns;
     if (span->type == SPAN_CALLBACK) {
-        span_totals_add(&totals->sites[span->detail], ns);
+        // Most of a quiet iteration's callbacks are too brief to be timed.
+        if (ns) {
+            span_totals_add(&totals->sites[span->detail], ns);
+            if (ns > counts->site_ns) {
+                counts->site_ns = ns;
+                counts->site = span->detail;
+            }
+        } else {
+            totals->sites[span->detail].count++;
+        }
         totals->counts[cell_of(fold->phase, QUEUE_NONE)]++;
         counts->callbacks++;
-        if (ns > counts->site_ns) {
-            counts->site_ns = ns;
-            counts->site = span->detail;
-        }
         if (RARE(span->count)) {
             counts->crowd_callbacks += span->count;
             counts->crowd_ns += ns;

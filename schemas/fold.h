@@ -74,13 +74,20 @@ static inline uint64_t ns_to_ticks(uint64_t ns) {
     return ns >> TICK_SHIFT;
 }
 
+FOLD_INLINE void fold_settle_activity(struct fold *fold) {
+    const struct loop_state *state = &fold->state;
+    fold->activity = ACTIVITY_BUSY;
+    if (__builtin_expect(fold->phase == PHASE_OUTSIDE, 0) && !state->depth)
+        fold->activity = ACTIVITY_AWAY;
+}
+
 FOLD_INLINE void fold_settle(struct fold *fold, const struct fold_sink *sink) {
     if (sink && sink->state_only)
         return;
-    const struct loop_state *state = &fold->state;
-    const bool away = state->phase == PHASE_OUTSIDE && !state->depth && !state->starting;
-    fold->phase = state->starting ? PHASE_STARTUP : (enum phase)state->phase;
-    fold->activity = away ? ACTIVITY_AWAY : ACTIVITY_BUSY;
+    fold->phase = (enum phase)fold->state.phase;
+    if (__builtin_expect(fold->state.starting, 0))
+        fold->phase = PHASE_STARTUP;
+    fold_settle_activity(fold);
 }
 
 FOLD_INLINE void fold_elapse(struct fold *fold, uint64_t ticks, const struct fold_sink *sink,
@@ -227,7 +234,8 @@ FOLD_INLINE void fold_close(struct fold *fold, uint64_t count, bool unfinished,
     }
     if (sink->span)
         sink->span(context, fold, &span);
-    fold_settle(fold, sink);
+    if (!sink->state_only)
+        fold_settle_activity(fold);
 }
 
 // Closes all that is open, as unfinished. Call it when the words run out for good.
