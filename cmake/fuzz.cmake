@@ -2,7 +2,7 @@
 # otherwise a plain driver does, as one of the unit tests.
 option(UVTRACE_FUZZ "Build the fuzz targets with libFuzzer" OFF)
 set(harness ${PROJECT_SOURCE_DIR}/tests/fuzz/harness)
-add_library(fuzz_harness OBJECT EXCLUDE_FROM_ALL ${harness}/fuzz.c)
+add_library(fuzz_harness OBJECT EXCLUDE_FROM_ALL ${harness}/fuzz.c ${harness}/readers.c)
 target_link_libraries(fuzz_harness PUBLIC core warnings)
 if(UVTRACE_FUZZ)
   target_sources(fuzz_harness PRIVATE ${harness}/libfuzzer.c)

@@ -225,16 +225,19 @@ def test_a_ring_cannot_tell_of_more_time_than_the_machine_has_been_up(
 
 COUNT = "WITH RECURSIVE n(i) AS (SELECT 1000 UNION ALL SELECT i + 1 FROM n LIMIT {})"
 MORE_STALLS = f"""{COUNT.format(N // 4)} INSERT INTO stalls
-        SELECT i, {{loop}}, i, i * 1e8, 6e7 + i, 0, 'poll', 'none', 1, NULL, NULL, 0, 0, 0, 0 FROM n;
+        SELECT i, {{loop}}, i, i * 1e8, 6e7 + i, 0, 'poll', 'none', 1, NULL, NULL, 0, 0, 0, 0
+        FROM n;
     INSERT INTO frames SELECT id, 'f' || id, id || '.js', 1, 'js', 'application' FROM stalls
         WHERE id >= 1000;
     INSERT INTO stacks SELECT id, NULL, id FROM frames WHERE id >= 1000;
     INSERT INTO diagnoses (stall, culprit, stack, samples) SELECT id, id, id, 1 FROM stalls
         WHERE id >= 1000;
-    INSERT INTO samples SELECT NULL, loop, start_ns + duration_ns, duration_ns, phase, queue, 'cpu', id
+    INSERT INTO samples
+        SELECT NULL, loop, start_ns + duration_ns, duration_ns, phase, queue, 'cpu', id
         FROM stalls WHERE id >= 1000;
     UPDATE loops SET end_ns = (SELECT max(start_ns + duration_ns) FROM stalls);"""
-MORE_LOOPS = f"""{COUNT.format(N // 4)} INSERT INTO processes SELECT i, i, i, 1, 'node', i, NULL FROM n;
+MORE_LOOPS = f"""{COUNT.format(N // 4)} INSERT INTO processes
+        SELECT i, i, i, 1, 'node', i, NULL FROM n;
     INSERT INTO loops (id, process, tid, role, phase_order, queues_traced, start_ns, end_ns)
         SELECT id, id, id, 'main', 'timers_last', 1, id, 0 FROM processes WHERE id >= 1000;"""
 LARGE_TRACES = {

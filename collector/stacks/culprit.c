@@ -199,7 +199,7 @@ static void describe_node(const struct node *node, const struct sample *samples,
             tally_add(&stacks, samples[i].stack, samples[i].weight_ns);
     }
     culprit->stack = tally_finish(&stacks, 0);
-    if (culprit->stack && culprit->frame->owner == OWNER_DEPENDENCY)
+    if (culprit->stack && culprit->frame && culprit->frame->owner == OWNER_DEPENDENCY)
         culprit->caller = nearest_application_frame(find_visit(culprit->stack, node, node).call);
 }
 

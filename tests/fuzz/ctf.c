@@ -220,9 +220,9 @@ bool fuzz_one(const uint8_t *data, size_t size) {
 }
 
 static uint8_t step_named(const char *name) {
-    for (uint8_t i = 0; i < FIELDS + EVENTS; i++) {
+    for (size_t i = 0; i < FIELDS + EVENTS; i++) {
         if (g_str_equal(i < FIELDS ? fields[i] : strchr(events[i - FIELDS], ':'), name))
-            return i;
+            return (uint8_t)i;
     }
     g_error("no field or event is named %s", name);
 }

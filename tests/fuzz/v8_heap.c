@@ -255,7 +255,7 @@ static void build(struct builder *b) {
 }
 
 void fuzz_make_seeds(void) {
-    for (uint8_t version = 0; version < G_N_ELEMENTS(versions); version++) {
+    for (size_t version = 0; version < G_N_ELEMENTS(versions); version++) {
         g_autofree struct builder *b = g_new0(struct builder, 1);
         struct memory *memory =
             memory_open(&(struct memory_source){read_memory, each_symbol, &b->process});
@@ -265,7 +265,7 @@ void fuzz_make_seeds(void) {
             g_error("the reader wants other versions or constants");
         memory_close(memory);
         b->version = layout.version;
-        b->process.thread.version = version;
+        b->process.thread.version = (uint8_t)version;
         build(b);
         fuzz_seed(&b->process, offsetof(struct process, memory) + b->used_bytes);
     }

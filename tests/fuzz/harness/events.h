@@ -30,8 +30,9 @@ static inline struct loop_state seed_state(void) {
 
 // Returns the words, for g_array_unref.
 static inline GArray *seed_words(void) {
-    uint64_t sync[EVENT_MAX_OPERANDS];
+    uint64_t sync[EVENT_MAX_OPERANDS], resync[EVENT_MAX_OPERANDS];
     const struct loop_state state = seed_state();
+    const struct loop_state later = {SEED_START_TICKS + 2 * ns_to_ticks(SEED_THRESHOLD_NS), .phase = PHASE_OUTSIDE};
     const struct event events[] = {
         {EVENT_SYNC, .operands = sync, .operand_count = state_to_operands(&state, sync)},
         NOTE(PLACE, "f\0a.js\0setTimeout", 1, 2, 3, 1, 1, 1),
@@ -58,7 +59,7 @@ static inline GArray *seed_words(void) {
         {EVENT_RUN_END, 1, WITH(1000)},
         {EVENT_SWITCH, WITH(0)},
         {EVENT_GAP, WITH(7)},
-        {EVENT_SYNC, .operands = sync, .operand_count = state_to_operands(&state, sync)},
+        {EVENT_SYNC, .operands = resync, .operand_count = state_to_operands(&later, resync)},
         {EVENT_END, WITH(2000)},
     };
     GArray *words = g_array_new(false, false, sizeof(uint32_t));
