@@ -1,9 +1,13 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(uvtrace VERSION 0.1.0 LANGUAGES C ASM)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64)$")
   message(FATAL_ERROR "uvtrace runs only on Linux x86-64, and this is "
                       "${CMAKE_SYSTEM_NAME} ${CMAKE_SYSTEM_PROCESSOR}.")
+endif()
+
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_C_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "uvtrace needs GCC 16, and ${CMAKE_C_COMPILER} is ${CMAKE_C_COMPILER_VERSION}.")
 endif()
 
 option(UVTRACE_SHIM_ONLY "Build only libuvtrace.so, which needs no library but libc" OFF)
@@ -13,35 +17,22 @@ option(UVTRACE_STRICT "Treat the compiler's warnings as errors" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
-set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(GNUInstallDirs)
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
+add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}=. --embed-dir=${PROJECT_SOURCE_DIR})
 
 add_library(warnings INTERFACE)
 target_compile_options(warnings INTERFACE
-  -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
+  -Wall -Wextra -Wshadow -Wconversion -Wmissing-prototypes -Wformat=2 -Wvla
   -Wundef -Wwrite-strings -Wno-missing-field-initializers $<$<BOOL:${UVTRACE_STRICT}>:-Werror>)
 
-# The sources under some folders. One that uses EMBED is rebuilt when the embedded file changes.
 function(find_sources result)
-  set(sources)
-  foreach(folder IN LISTS ARGN)
-    file(GLOB_RECURSE found CONFIGURE_DEPENDS
-         ${PROJECT_SOURCE_DIR}/${folder}/*.c ${PROJECT_SOURCE_DIR}/${folder}/*.S)
-    list(APPEND sources ${found})
-  endforeach()
-  foreach(source IN LISTS sources)
-    file(STRINGS ${source} embedded REGEX "^EMBED\\(")
-    if(embedded)
-      string(REGEX MATCHALL "\"[^\"]+\"" embedded "${embedded}")
-      list(TRANSFORM embedded REPLACE "\"(.*)\"" "${PROJECT_SOURCE_DIR}/\\1")
-      set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${embedded}"
-        COMPILE_DEFINITIONS EMBED_ROOT="${PROJECT_SOURCE_DIR}/")
-    endif()
-  endforeach()
+  list(TRANSFORM ARGN APPEND /*.[cS] OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 

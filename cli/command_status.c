@@ -10,13 +10,13 @@
 enum { SHELL_SIGNAL_STATUS = 128 };
 
 static void die_of(int number) {
-    fflush(NULL);
+    fflush(nullptr);
     prctl(PR_SET_DUMPABLE, 0); // A core of ours could replace the command's.
     signal(number, SIG_DFL);
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, number);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    sigprocmask(SIG_UNBLOCK, &only, nullptr);
     raise(number);
 }
 

@@ -23,7 +23,7 @@ static int parse_number(const char *text, uint64_t *number, struct error *err) {
     // Reports group their digits, and people paste from them.
     g_autoptr(GString) digits = g_string_new(text);
     g_string_replace(digits, ",", "", 0);
-    if (!g_ascii_string_to_unsigned(digits->str, 10, 0, INT64_MAX, number, NULL))
+    if (!g_ascii_string_to_unsigned(digits->str, 10, 0, INT64_MAX, number, nullptr))
         return error_set(err, "'%s' is not a whole number", text);
     return 0;
 }
@@ -63,7 +63,7 @@ static const struct flag *flag_of_option(const struct verb *verb, int option) {
         if (flag->letter == option)
             return flag;
     }
-    return NULL;
+    return nullptr;
 }
 
 static int read_options(const struct verb *verb, int count, char **arguments, bool *wants_help,
@@ -72,7 +72,7 @@ static int read_options(const struct verb *verb, int count, char **arguments, bo
     g_autoptr(GString) letters = g_string_new(verb->runs_command ? "+:h" : ":h");
     for (const struct flag *flag = verb->flags; flag && flag->name; flag++) {
         const bool has_value = flag->type != FLAG_SWITCH;
-        const struct option option = {flag->name, has_value, NULL,
+        const struct option option = {flag->name, has_value, nullptr,
                                       FIRST_LONG_OPTION + (int)options->len};
         g_array_append_val(options, option);
         if (flag->letter)
@@ -80,12 +80,12 @@ static int read_options(const struct verb *verb, int count, char **arguments, bo
         if (flag->initial && set_flag(flag, flag->initial, err) < 0)
             return -1;
     }
-    const struct option help = {"help", no_argument, NULL, 'h'};
+    const struct option help = {"help", no_argument, nullptr, 'h'};
     g_array_append_val(options, help);
 
     for (int option;
          (option = getopt_long(count, arguments, letters->str,
-                               &g_array_index(options, struct option, 0), NULL)) >= 0;) {
+                               &g_array_index(options, struct option, 0), nullptr)) >= 0;) {
         const struct flag *flag = flag_of_option(verb, option);
         if (option == 'h')
             *wants_help = true;
@@ -106,7 +106,7 @@ static int read_options(const struct verb *verb, int count, char **arguments, bo
 char *const *parse_flags(const struct verb *verb, int count, char **arguments, bool *wants_help,
                          struct error *err) {
     if (read_options(verb, count, arguments, wants_help, err) < 0)
-        return NULL;
+        return nullptr;
     char *const *operands = arguments + optind;
     const size_t given = (size_t)(count - optind);
     if (*wants_help)
@@ -117,5 +117,5 @@ char *const *parse_flags(const struct verb *verb, int count, char **arguments, b
         error_set(err, "%s does not expect '%s'", verb->name, operands[verb->max_operands]);
     else
         return operands;
-    return NULL;
+    return nullptr;
 }

@@ -11,7 +11,7 @@ static const struct verb *find_verb(const char *name) {
         if (strcmp((*verb)->name, name) == 0)
             return *verb;
     }
-    return NULL;
+    return nullptr;
 }
 
 static int run_verb(const struct verb *verb, int count, char **arguments, struct error *err) {
@@ -42,7 +42,7 @@ int main(int count, char **arguments) {
         return EXIT_SUCCESS;
     }
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
-        const struct verb *topic = count > 2 ? find_verb(arguments[2]) : NULL;
+        const struct verb *topic = count > 2 ? find_verb(arguments[2]) : nullptr;
         if (topic)
             print_verb_help(topic);
         else

@@ -36,7 +36,7 @@ static bool in_module(void *context, const char *module, uint64_t offset,
     return false;
 }
 
-struct place_finder place_finder_open(void) {
+struct place_finder place_finder_open() {
     struct readers *readers = g_new(struct readers, 1);
     *readers = (struct readers){sources_open(), symbols_open()};
     return (struct place_finder){in_script, in_module, readers};

@@ -3,5 +3,5 @@
 
 #include "viewer/explain/explain.h"
 
-struct place_finder place_finder_open(void);
+struct place_finder place_finder_open();
 void place_finder_close(struct place_finder *finder);

@@ -12,7 +12,7 @@ static int by_rank(const void *left, const void *right) {
     return (*(const struct verb *const *)left)->rank - (*(const struct verb *const *)right)->rank;
 }
 
-const struct verb *const *all_verbs(void) {
+const struct verb *const *all_verbs() {
     static GPtrArray *verbs;
     if (!verbs) {
         verbs = g_ptr_array_new();
@@ -20,7 +20,7 @@ const struct verb *const *all_verbs(void) {
              verb++)
             g_ptr_array_add(verbs, (void *)*verb);
         g_ptr_array_sort(verbs, by_rank);
-        g_ptr_array_add(verbs, NULL);
+        g_ptr_array_add(verbs, nullptr);
     }
     return (const struct verb *const *)verbs->pdata;
 }

@@ -4,7 +4,6 @@
 #include "common/error.h"
 #include "common/registry.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -37,7 +36,7 @@ struct flag {
 #define OUTPUT_FLAG(value) {"output", 'o', FLAG_PATH, value, "FILE", "the trace to write", DEFAULT_TRACE}
 #define STALL_FLAG(value) {"stall", 0, FLAG_DURATION, value, "DUR", "the shortest stretch that counts as a stall", "50ms"}
 #define MAX_SIZE_FLAG(value) {"max-size", 0, FLAG_SIZE, value, "SIZE", "the most that the trace may take on disk", "1G"}
-#define WITHOUT_FLAG(value) {"without", 0, FLAG_FEATURES, value, "LIST", "features to leave off: v8, stacks, source, requests", NULL}
+#define WITHOUT_FLAG(value) {"without", 0, FLAG_FEATURES, value, "LIST", "features to leave off: v8, stacks, source, requests", nullptr}
 // clang-format on
 
 struct example {
@@ -63,7 +62,7 @@ struct verb {
 #define REGISTER_VERB(verb) REGISTER(uvtrace_verbs, verb)
 
 // Every verb, by rank; ends with NULL.
-const struct verb *const *all_verbs(void);
+const struct verb *const *all_verbs();
 
 // Prints "uvtrace: TEXT" on stderr, with any control characters in it spelled out.
 void print_message(const char *text);

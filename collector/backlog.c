@@ -37,14 +37,14 @@ static int store_losses(const struct backlog *backlog) {
     if (!backlog->dropped_chunks && !backlog->dropped_summaries)
         return SQLITE_OK;
     struct trace_writer *writer = backlog->writer;
-    int rc = WRITER_SQL(writer, NULL, "UPDATE trace SET dropped_chunks = dropped_chunks + ?",
+    int rc = WRITER_SQL(writer, nullptr, "UPDATE trace SET dropped_chunks = dropped_chunks + ?",
                         SQL_INT(backlog->dropped_chunks));
     if (rc == SQLITE_OK)
-        rc = WRITER_SQL(writer, NULL, notice_sql,
+        rc = WRITER_SQL(writer, nullptr, notice_sql,
                         SQL_TEXT("The disk was nearly full, so some events were not stored."),
                         SQL_INT(backlog->skipped_for_disk));
     if (rc == SQLITE_OK)
-        rc = WRITER_SQL(writer, NULL, notice_sql,
+        rc = WRITER_SQL(writer, nullptr, notice_sql,
                         SQL_TEXT("The trace could not be written for a long while, so it lacks "
                                  "some totals and stalls."),
                         SQL_INT(backlog->dropped_summaries));

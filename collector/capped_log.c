@@ -30,7 +30,7 @@ static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int
 }
 
 void capped_log_register(struct capped_log *log) {
-    log->system = sqlite3_vfs_find(NULL);
+    log->system = sqlite3_vfs_find(nullptr);
     log->max_bytes = INT64_MAX;
     snprintf(log->name, sizeof log->name, "capped-%p", (void *)log);
     log->vfs = *log->system;

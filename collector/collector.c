@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 // A shim that finds this symbol stays off, so the collector never traces its own loop.
-__attribute__((visibility("default"), used)) const bool uvtrace_untraced = true;
+[[gnu::visibility("default"), gnu::used]] const bool uvtrace_untraced = true;
 
 // Whatever the threshold, a burst of events must be seen before it fills a ring.
 enum { MAX_POLL_NS = 25 * NS_PER_MS, MAX_SILENT_POLL_NS = 45 * NS_PER_MS };
@@ -44,7 +44,7 @@ static struct followed *followed_at(const struct collector *collector, guint ind
 
 static struct followed *find_followed(const struct collector *collector, const char *name) {
     const guint place = GPOINTER_TO_UINT(g_hash_table_lookup(collector->places, name));
-    return place ? followed_at(collector, place - 1) : NULL;
+    return place ? followed_at(collector, place - 1) : nullptr;
 }
 
 static void note_untraced(struct collector *collector, const char *reason) {
@@ -164,7 +164,7 @@ static void on_timer(uv_timer_t *timer) {
 }
 
 static void take_news(struct collector *collector, const struct inotify_event *event) {
-    struct followed *known = event->len ? find_followed(collector, event->name) : NULL;
+    struct followed *known = event->len ? find_followed(collector, event->name) : nullptr;
     if (event->mask & IN_Q_OVERFLOW) {
         collector_scan(collector);
     } else if (known) {
@@ -177,10 +177,9 @@ static void take_news(struct collector *collector, const struct inotify_event *e
 }
 
 // A ring is announced by getting its name, and its end by the last close: the writer's mapping.
-static void read_news(uv_poll_t *news, int status, int events) {
-    (void)status, (void)events;
+static void read_news(uv_poll_t *news, int, int) {
     struct collector *collector = news->data;
-    _Alignas(struct inotify_event) char buffer[16384];
+    alignas(struct inotify_event) char buffer[16384];
     const ssize_t size = read(collector->news_fd, buffer, sizeof buffer);
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const void *)(buffer + at);
@@ -216,7 +215,7 @@ static void listen_for_news(struct collector *collector, uv_loop_t *loop) {
     uv_poll_start(&collector->news, UV_READABLE, read_news);
 }
 
-static void prepare_process(void) {
+static void prepare_process() {
     struct rlimit files; // Each ring holds a descriptor.
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
@@ -238,7 +237,7 @@ struct collector *collector_open(uv_loop_t *loop, const struct collector_options
                                              .context = options->observer.context};
     struct sampler *sampler = sampler_open(&sampling, err);
     if (!sampler)
-        return NULL;
+        return nullptr;
     struct collector *collector = g_new0(struct collector, 1);
     collector->options = *options;
     collector->tracing.store = options->store;

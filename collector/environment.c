@@ -18,12 +18,12 @@ static char *loadable_path(const char *path, struct error *err) {
     g_autofree char *link = g_strdup_printf("%s/%.16s-%s", folder, digest, name);
     const int fd = open_private_folder(folder, err);
     if (fd < 0)
-        return NULL;
+        return nullptr;
     close(fd);
     if (symlink(path, link) == 0 || errno == EEXIST)
         return g_steal_pointer(&link);
     error_set(err, "cannot preload %s through a link in %s: %s", path, folder, strerror(errno));
-    return NULL;
+    return nullptr;
 }
 
 static void append_item(GString *list, char separator, const char *item) {
@@ -42,7 +42,7 @@ static bool is_replaced(const char *library, const char *const *ours) {
 }
 
 static GString *inherited_preloads(const char *const *left_out) {
-    GString *list = g_string_new(NULL);
+    GString *list = g_string_new(nullptr);
     const char *inherited = getenv("LD_PRELOAD");
     g_auto(GStrv) theirs = g_strsplit_set(inherited ? inherited : "", " :", 0);
     for (char **library = theirs; *library; library++) {
@@ -52,8 +52,8 @@ static GString *inherited_preloads(const char *const *left_out) {
     return list;
 }
 
-char **untraced_environment(void) {
-    g_autoptr(GString) list = inherited_preloads((const char *const[]){"libuvtrace.so", NULL});
+char **untraced_environment() {
+    g_autoptr(GString) list = inherited_preloads((const char *const[]){"libuvtrace.so", nullptr});
     return list->len ? g_environ_setenv(g_get_environ(), "LD_PRELOAD", list->str, TRUE)
                      : g_environ_unsetenv(g_get_environ(), "LD_PRELOAD");
 }
@@ -64,7 +64,7 @@ static char *preload_list(const char *const *ours, struct error *err) {
     for (; *ours; ours++) {
         g_autofree char *path = loadable_path(*ours, err);
         if (!path)
-            return NULL;
+            return nullptr;
         append_item(list, ':', path);
     }
     return g_strdup(list->str);
@@ -83,7 +83,7 @@ static char **without_features(char **environment, uint32_t features_off) {
 char **tracing_environment(const struct launch_options *options, struct error *err) {
     g_autofree char *preloads = preload_list(options->preloads, err);
     if (!preloads)
-        return NULL;
+        return nullptr;
     char **environment = g_environ_setenv(g_get_environ(), "LD_PRELOAD", preloads, TRUE);
     for (const char *const *entry = options->environment; entry && *entry; entry++) {
         g_auto(GStrv) parts = g_strsplit(*entry, "=", 2);

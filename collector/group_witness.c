@@ -10,16 +10,16 @@
 #include <unistd.h>
 
 // Whoever signals uvtrace by its name must not hit the witness as well.
-static void change_name(void) {
+static void change_name() {
     static const char name[] = "signal-witness";
-    g_autofree char *arguments = NULL;
+    g_autofree char *arguments = nullptr;
     size_t size = 0;
-    if (g_file_get_contents("/proc/self/cmdline", &arguments, &size, NULL) && size)
+    if (g_file_get_contents("/proc/self/cmdline", &arguments, &size, nullptr) && size)
         strncpy(program_invocation_name, name, size - 1);
     prctl(PR_SET_NAME, name);
 }
 
-_Noreturn static void testify(int socket) {
+[[noreturn]] static void testify(int socket) {
     change_name();
     dup2(socket, 0);
     closefrom(1);
@@ -27,7 +27,7 @@ _Noreturn static void testify(int socket) {
         sigset_t only;
         sigemptyset(&only);
         sigaddset(&only, number);
-        const bool got = sigtimedwait(&only, NULL, &(struct timespec){0}) == number;
+        const bool got = sigtimedwait(&only, nullptr, &(struct timespec){}) == number;
         send(0, &got, sizeof got, MSG_NOSIGNAL);
     }
     _exit(0);
@@ -58,6 +58,6 @@ void witness_stop(struct group_witness *witness) {
         close(witness->socket);
     if (witness->pid > 0) {
         kill(witness->pid, SIGKILL);
-        waitpid(witness->pid, NULL, 0);
+        waitpid(witness->pid, nullptr, 0);
     }
 }

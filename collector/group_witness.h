@@ -3,7 +3,6 @@
 // gets only the first kind.
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 struct group_witness {

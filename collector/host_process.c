@@ -11,8 +11,8 @@
 
 static char *read_proc(pid_t pid, const char *name) {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    char *text = NULL;
-    g_file_get_contents(path, &text, NULL, NULL);
+    char *text = nullptr;
+    g_file_get_contents(path, &text, nullptr, nullptr);
     return text;
 }
 
@@ -25,17 +25,17 @@ static uint64_t namespace_of(const char *process) {
 static bool started_at(pid_t pid, uint64_t clock_ticks) {
     enum { START_FIELD = 22 };
     g_autofree char *text = read_proc(pid, "stat");
-    const char *at = text ? strrchr(text, ')') : NULL; // The end of field 2, a name.
+    const char *at = text ? strrchr(text, ')') : nullptr; // The end of field 2, a name.
     for (int field = 2; at && field < START_FIELD; field++)
         at = strchr(at + 1, ' ');
-    return at && strtoull(at, NULL, 10) == clock_ticks;
+    return at && strtoull(at, nullptr, 10) == clock_ticks;
 }
 
 // The last of the pids that it has in nested namespaces.
 static long own_pid_of(pid_t pid) {
     g_autofree char *text = read_proc(pid, "status");
     static const char label[] = "\nNSpid:";
-    char *at = text ? strstr(text, label) : NULL;
+    char *at = text ? strstr(text, label) : nullptr;
     if (!at)
         return 0;
     long own = 0;
@@ -45,9 +45,9 @@ static long own_pid_of(pid_t pid) {
 }
 
 static pid_t find_in_inner_namespace(const struct ring_identity *identity) {
-    g_autoptr(GDir) all = g_dir_open("/proc", 0, NULL);
+    g_autoptr(GDir) all = g_dir_open("/proc", 0, nullptr);
     for (const char *name; all && (name = g_dir_read_name(all));) {
-        const pid_t pid = (pid_t)strtol(name, NULL, 10);
+        const pid_t pid = (pid_t)strtol(name, nullptr, 10);
         if (pid > 0 && namespace_of(name) == identity->pid_namespace &&
             own_pid_of(pid) == identity->pid &&
             started_at(pid, identity->process_start_clock_ticks))
@@ -57,8 +57,8 @@ static pid_t find_in_inner_namespace(const struct ring_identity *identity) {
 }
 
 bool shares_our_clock(const struct ring_identity *identity) {
-    g_autofree char *offsets = NULL;
-    g_file_get_contents(CLOCK_OFFSETS_PATH, &offsets, NULL, NULL);
+    g_autofree char *offsets = nullptr;
+    g_file_get_contents(CLOCK_OFFSETS_PATH, &offsets, nullptr, nullptr);
     return identity->clock_offset_ns == clock_offset_ns(offsets ? offsets : "");
 }
 
@@ -76,6 +76,6 @@ pid_t find_host_process(const struct ring_identity *identity) {
 
 uint64_t host_thread_cpu_us(pid_t pid, pid_t tid) {
     g_autofree char *name = g_strdup_printf("task/%d/schedstat", tid);
-    g_autofree char *text = pid ? read_proc(pid, name) : NULL;
-    return text ? strtoull(text, NULL, 10) / NS_PER_US : 0;
+    g_autofree char *text = pid ? read_proc(pid, name) : nullptr;
+    return text ? strtoull(text, nullptr, 10) / NS_PER_US : 0;
 }

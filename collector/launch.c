@@ -28,7 +28,7 @@ struct launch {
     struct launch_result result;
 };
 
-static sigset_t handled_signals(void) {
+static sigset_t handled_signals() {
     static const int numbers[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
                                   SIGUSR2, SIGALRM, SIGWINCH, SIGCHLD};
     sigset_t set;
@@ -38,20 +38,20 @@ static sigset_t handled_signals(void) {
     return set;
 }
 
-_Noreturn static void become_command(const struct launch *launch, int gate, char *const *command,
-                                     char **environment) {
+[[noreturn]] static void become_command(const struct launch *launch, int gate, char *const *command,
+                                        char **environment) {
     char go = 0;
     if (recv(gate, &go, sizeof go, 0) <= 0)
         _exit(EXIT_CANNOT_RUN);
-    sigaction(SIGCHLD, &launch->inherited_child_action, NULL);
-    sigprocmask(SIG_SETMASK, &launch->inherited_mask, NULL);
+    sigaction(SIGCHLD, &launch->inherited_child_action, nullptr);
+    sigprocmask(SIG_SETMASK, &launch->inherited_mask, nullptr);
     execvpe(command[0], command, environment);
     const int cause = errno;
     send(gate, &cause, sizeof cause, MSG_NOSIGNAL);
     _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-void fill_standard_streams(void) {
+void fill_standard_streams() {
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
             return;
@@ -79,14 +79,14 @@ static int fork_command(struct launch *launch, char *const *command, char **envi
 struct launch *launch_prepare(const struct launch_options *options, struct error *err) {
     g_auto(GStrv) environment = tracing_environment(options, err);
     if (!environment)
-        return NULL;
+        return nullptr;
     fill_standard_streams();
     struct launch *launch = g_new(struct launch, 1);
     *launch = (struct launch){.program = options->command[0], .gate = -1, .witness.socket = -1};
     if (fork_command(launch, options->command, environment) < 0) {
         error_set(err, "cannot start a process: %s", strerror(errno));
-        launch_close(launch, &(struct launch_result){0});
-        return NULL;
+        launch_close(launch, &(struct launch_result){});
+        return nullptr;
     }
     witness_start(&launch->witness);
     signal(SIGXFSZ, SIG_IGN); // A limit on file sizes is an error to report.
@@ -134,12 +134,12 @@ void launch_close(struct launch *launch, struct launch_result *result) {
         close(launch->gate);
     witness_stop(&launch->witness);
     if (launch->pid > 0 && !launch->ended)
-        waitpid(launch->pid, NULL, 0);
+        waitpid(launch->pid, nullptr, 0);
     // What came since the command ended was meant for it, and must not change our exit status.
     for (struct signalfd_siginfo info; read(launch->signals, &info, sizeof info) > 0;)
         continue;
     close(launch->signals);
-    sigprocmask(SIG_SETMASK, &launch->inherited_mask, NULL);
+    sigprocmask(SIG_SETMASK, &launch->inherited_mask, nullptr);
     *result = launch->result;
     g_free(launch);
 }

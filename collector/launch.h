@@ -3,7 +3,6 @@
 
 #include "common/error.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct launch_options {
@@ -38,4 +37,4 @@ void launch_close(struct launch *launch, struct launch_result *result);
 
 // With a standard stream closed, one of our files would get its number and then our messages. The
 // stand-ins that this opens close on exec, so a command finds the streams as they were.
-void fill_standard_streams(void);
+void fill_standard_streams();

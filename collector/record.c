@@ -15,12 +15,12 @@ struct recording {
 
 static struct launch *prepare_command(const struct launch_options *options, const char *rings_path,
                                       struct error *err) {
-    g_autofree char *rings = g_strconcat("UVTRACE_DIR=", rings_path, NULL);
+    g_autofree char *rings = g_strconcat("UVTRACE_DIR=", rings_path, nullptr);
     g_autoptr(GPtrArray) environment = g_ptr_array_new();
     for (const char *const *entry = options->environment; entry && *entry; entry++)
         g_ptr_array_add(environment, (void *)*entry);
     g_ptr_array_add(environment, rings);
-    g_ptr_array_add(environment, NULL);
+    g_ptr_array_add(environment, nullptr);
     struct launch_options all = *options;
     all.environment = (const char *const *)environment->pdata;
     return launch_prepare(&all, err);
@@ -38,8 +38,7 @@ static struct store *open_trace(const struct record_options *options, struct err
     return store_open(&storing, err);
 }
 
-static void attend(uv_poll_t *signals, int status, int events) {
-    (void)status, (void)events;
+static void attend(uv_poll_t *signals, int, int) {
     if (launch_attend(signals->data))
         uv_stop(signals->loop);
 }
@@ -54,7 +53,7 @@ static void run_command(struct recording *recording, uv_loop_t *loop, struct col
     recording->has_loop = collector_threads_seen(collector) > 0;
     recording->untraced_reason = g_strdup(collector_untraced_reason(collector));
     collector_close(collector);
-    uv_close((uv_handle_t *)&signals, NULL);
+    uv_close((uv_handle_t *)&signals, nullptr);
     uv_run(loop, UV_RUN_DEFAULT);
 }
 
@@ -69,7 +68,7 @@ static int collect_command(struct recording *recording, struct error *err) {
                                                  .features_off =
                                                      recording->options->launch.features_off};
     struct collector *collector = collector_open(&loop, &collecting, err);
-    const bool opened = collector != NULL;
+    const bool opened = collector != nullptr;
     if (opened)
         run_command(recording, &loop, collector);
     uv_loop_close(&loop);
@@ -90,7 +89,7 @@ static int record_into_trace(struct recording *recording, struct error *err) {
 int record_command(const struct record_options *options, struct record_result *result,
                    struct error *err) {
     struct recording recording = {.options = options};
-    *result = (struct record_result){0};
+    *result = (struct record_result){};
     fill_standard_streams();
     int rc = rings_folder_open_temporary(&recording.folder, err);
     if (rc == 0) {

@@ -3,8 +3,6 @@
 
 #include "collector/launch.h"
 
-#include <stdbool.h>
-
 struct record_options {
     struct launch_options launch;
     const char *path;

@@ -30,7 +30,7 @@ struct tier {
 
 static const struct tier tiers[] = {
     {OLDEST("SELECT min(end_ns) AS at FROM chunks WHERE near_stall = 0"),
-     NULL, true, {OLD_CHUNKS("0")}},
+     nullptr, true, {OLD_CHUNKS("0")}},
 
     {OLDEST("SELECT min(end_ns) AS at FROM chunks WHERE near_stall = 1"
             " UNION ALL SELECT (SELECT time_ns FROM samples ORDER BY id)"
@@ -84,15 +84,15 @@ static int delete_before(struct trace_writer *writer, const struct tier *tier, i
     int rc = writer_begin(writer);
     *deleted = 0;
     for (const char *const *sql = tier->delete_sql; *sql && rc == SQLITE_OK; sql++) {
-        rc = WRITER_SQL(writer, NULL, *sql, SQL_INT(horizon_ns), SQL_INT(max_rows));
+        rc = WRITER_SQL(writer, nullptr, *sql, SQL_INT(horizon_ns), SQL_INT(max_rows));
         const int rows = sqlite3_changes(writer_database(writer));
         *deleted += rows;
         if (rc == SQLITE_OK && tier->starts_with_chunks && sql == tier->delete_sql)
-            rc = WRITER_SQL(writer, NULL, "UPDATE trace SET dropped_chunks = dropped_chunks + ?",
+            rc = WRITER_SQL(writer, nullptr, "UPDATE trace SET dropped_chunks = dropped_chunks + ?",
                             SQL_INT(rows));
     }
     if (rc == SQLITE_OK && tier->notice && *deleted)
-        rc = WRITER_SQL(writer, NULL, "INSERT OR IGNORE INTO notices VALUES (?)",
+        rc = WRITER_SQL(writer, nullptr, "INSERT OR IGNORE INTO notices VALUES (?)",
                         SQL_TEXT(tier->notice));
     rc = writer_end(writer, rc);
     writer_tidy(writer, false);
@@ -103,13 +103,13 @@ static int delete_before(struct trace_writer *writer, const struct tier *tier, i
 static int prune(struct trace_writer *writer, const struct tier *tier, size_t bytes) {
     enum { STEPS = 16 };
     int64_t oldest_ns = 0, end_ns = 0;
-    int rc = writer_sql(writer, &oldest_ns, tier->oldest_sql, NULL, 0);
+    int rc = writer_sql(writer, &oldest_ns, tier->oldest_sql, nullptr, 0);
     if (rc != SQLITE_OK || !oldest_ns)
         return rc;
     rc = writer_sql(writer, &end_ns,
                     "SELECT max(end_ns, (SELECT max(end_ns) FROM (SELECT end_ns FROM loops ORDER "
                     "BY id DESC LIMIT 64))) FROM trace",
-                    NULL, 0);
+                    nullptr, 0);
     const int64_t step_ns = (MAX(end_ns, oldest_ns) - oldest_ns) / STEPS;
     const bool spares_the_present = !tier->starts_with_chunks;
     for (int step = 1; step <= STEPS - spares_the_present && rc == SQLITE_OK;) {
@@ -137,10 +137,10 @@ static int sweep_stacks(struct trace_writer *writer) {
         writer_sql(writer, &worthwhile,
                    "SELECT (SELECT count(*) FROM stacks) * 32 + (SELECT count(*) FROM frames) *"
                    " 128 > page_count * page_size / 8 FROM pragma_page_count, pragma_page_size",
-                   NULL, 0);
+                   nullptr, 0);
     if (rc != SQLITE_OK || !worthwhile)
         return rc;
-    rc = sqlite3_exec(writer_database(writer), find_unused_stacks_sql, NULL, NULL, NULL);
+    rc = sqlite3_exec(writer_database(writer), find_unused_stacks_sql, nullptr, nullptr, nullptr);
     if (rc == SQLITE_OK)
         rc = delete_all(writer, &unused_stacks);
     return rc == SQLITE_OK ? delete_all(writer, &unused_frames) : rc;

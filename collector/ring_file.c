@@ -14,8 +14,7 @@ enum { MAX_OPEN_RINGS = 16384, PAGE_BYTES = 4096, RESIDENT_BLOCKS = 192 };
 
 static _Atomic uintptr_t guarded[MAX_OPEN_RINGS];
 
-static void patch_hole(int number, siginfo_t *info, void *context) {
-    (void)context;
+static void patch_hole(int number, siginfo_t *info, void *) {
     const uintptr_t page = (uintptr_t)info->si_addr / PAGE_BYTES * PAGE_BYTES;
     for (size_t i = 0; i < MAX_OPEN_RINGS && info->si_code > 0; i++) {
         const uintptr_t start = guarded[i];
@@ -34,9 +33,9 @@ static int map_guarded(struct ring_file *file) {
             return EMFILE;
     }
     const struct sigaction action = {.sa_sigaction = patch_hole, .sa_flags = SA_SIGINFO};
-    sigaction(SIGBUS, &action, NULL);
+    sigaction(SIGBUS, &action, nullptr);
     void *start =
-        mmap(NULL, ring_bytes(RING_MAX_BLOCKS), PROT_READ | PROT_WRITE, MAP_SHARED, file->fd, 0);
+        mmap(nullptr, ring_bytes(RING_MAX_BLOCKS), PROT_READ | PROT_WRITE, MAP_SHARED, file->fd, 0);
     if (start == MAP_FAILED)
         return errno;
     guarded[file->guard] = (uintptr_t)start;
@@ -105,10 +104,11 @@ struct ring_block *ring_file_block(const struct ring_file *file, uint64_t sequen
     const volatile uint16_t *places = file->header->block_of_sequence;
     const uint32_t index = places[sequence % RING_MAX_BLOCKS];
     if (index >= file->block_count || !sequence)
-        return NULL;
+        return nullptr;
     struct ring_block *block = ring_block_at(file->header, index);
     // Pairs with the writer's release when it opens the block.
-    return atomic_load_explicit(&block->sequence, memory_order_acquire) == sequence ? block : NULL;
+    return atomic_load_explicit(&block->sequence, memory_order_acquire) == sequence ? block
+                                                                                    : nullptr;
 }
 
 uint64_t ring_file_oldest(const struct ring_file *file, uint64_t newest) {

@@ -85,7 +85,7 @@ enum ring_progress ring_read(struct ring_reader *reader, struct ring_file *file,
 struct ring_glance ring_glance_of(const struct ring_reader *reader, const struct ring_file *file) {
     const struct ring_block *block = ring_file_block(file, reader->sequence);
     return (struct ring_glance){&file->header->write_sequence,
-                                block && reader->in_block ? &block->used_words : NULL,
+                                block && reader->in_block ? &block->used_words : nullptr,
                                 reader->sequence, reader->read_words};
 }
 

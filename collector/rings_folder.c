@@ -15,10 +15,10 @@
 
 enum { OPEN_FOLDER = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC, ABANDONED_AFTER_S = 10 };
 
-static char *shared_rings_path(void) {
+static char *shared_rings_path() {
     const char *chosen = getenv("UVTRACE_DIR");
     // With a final slash, a symbolic link would be followed after all.
-    return chosen && *chosen ? g_canonicalize_filename(chosen, NULL)
+    return chosen && *chosen ? g_canonicalize_filename(chosen, nullptr)
                              : g_strdup_printf(RINGS_FOLDER_FORMAT, geteuid());
 }
 
@@ -29,7 +29,7 @@ static const char *fault_of(const struct stat *status) {
         return "it is not a folder";
     if (status->st_uid != geteuid())
         return "it belongs to another user";
-    return status->st_mode & (S_IWGRP | S_IWOTH) ? "other users may write to it" : NULL;
+    return status->st_mode & (S_IWGRP | S_IWOTH) ? "other users may write to it" : nullptr;
 }
 
 int open_private_folder(const char *path, struct error *err) {
@@ -38,7 +38,7 @@ int open_private_folder(const char *path, struct error *err) {
     const int fd = open(path, OPEN_FOLDER), cause = errno;
     struct stat status;
     const bool seen = (fd >= 0 ? fstat(fd, &status) : lstat(path, &status)) == 0;
-    const char *fault = seen ? fault_of(&status) : NULL;
+    const char *fault = seen ? fault_of(&status) : nullptr;
     if (fd >= 0 && seen && !fault)
         return fd;
     if (fd >= 0)
@@ -88,8 +88,8 @@ bool rings_folder_is_in_place(const struct rings_folder *folder) {
 
 GPtrArray *rings_folder_list(const struct rings_folder *folder) {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    struct dirent **entries = NULL;
-    const int count = scandirat(folder->fd, ".", &entries, NULL, NULL);
+    struct dirent **entries = nullptr;
+    const int count = scandirat(folder->fd, ".", &entries, nullptr, nullptr);
     for (int i = 0; i < count; i++) {
         if (entries[i]->d_name[0] != '.')
             g_ptr_array_add(names, g_strdup(entries[i]->d_name));
@@ -101,15 +101,15 @@ GPtrArray *rings_folder_list(const struct rings_folder *folder) {
 
 // Removes the folders of recordings that were killed.
 static void sweep(const char *parent) {
-    g_autoptr(GDir) all = g_dir_open(parent, 0, NULL);
+    g_autoptr(GDir) all = g_dir_open(parent, 0, nullptr);
     for (const char *name; all && (name = g_dir_read_name(all));) {
         if (!g_str_has_prefix(name, TEMPORARY_PREFIX))
             continue;
-        struct rings_folder old = {.path = g_build_filename(parent, name, NULL), .lock_fd = -1};
+        struct rings_folder old = {.path = g_build_filename(parent, name, nullptr), .lock_fd = -1};
         struct stat status;
         old.fd = open(old.path, OPEN_FOLDER);
         old.temporary = old.fd >= 0 && fstat(old.fd, &status) == 0 && !fault_of(&status) &&
-                        status.st_mtime + ABANDONED_AFTER_S < time(NULL) &&
+                        status.st_mtime + ABANDONED_AFTER_S < time(nullptr) &&
                         !rings_folder_has_collector(&old);
         rings_folder_close(&old);
     }
@@ -126,8 +126,10 @@ static bool has_room_for_rings(const char *path) {
 int rings_folder_open_temporary(struct rings_folder *folder, struct error *err) {
     const char *parent = has_room_for_rings("/dev/shm") ? "/dev/shm" : g_get_tmp_dir();
     sweep(parent);
-    *folder = (struct rings_folder){
-        .path = g_build_filename(parent, TEMPORARY_PREFIX "XXXXXX", NULL), .fd = -1, .lock_fd = -1};
+    *folder =
+        (struct rings_folder){.path = g_build_filename(parent, TEMPORARY_PREFIX "XXXXXX", nullptr),
+                              .fd = -1,
+                              .lock_fd = -1};
     if (!mkdtemp(folder->path))
         return error_set(err, "cannot make a folder for rings in %s: %s", parent, strerror(errno));
     folder->fd = open_private_folder(folder->path, err);

@@ -4,7 +4,6 @@
 #include "common/error.h"
 
 #include <glib.h>
-#include <stdbool.h>
 
 struct rings_folder {
     char *path;

@@ -13,7 +13,7 @@ static void share_fresh(struct rollups *rollups) {
         slot->max_iteration_ns = MAX(slot->max_iteration_ns, fresh->max_iteration_ns);
         slot->lost_events += fresh->lost_events;
     }
-    rollups->fresh = (struct slot){0};
+    rollups->fresh = (struct slot){};
 }
 
 static void store_slot(struct rollups *rollups, int level, struct store_job *job) {

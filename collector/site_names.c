@@ -43,7 +43,7 @@ struct site_names *site_names_open(struct store *store) {
     struct site_names *names = g_new0(struct site_names, 1);
     names->store = store;
     names->symbols = symbols_open();
-    names->thread = g_thread_pool_new(answer, names, 1, TRUE, NULL);
+    names->thread = g_thread_pool_new(answer, names, 1, TRUE, nullptr);
     return names;
 }
 
@@ -62,5 +62,5 @@ void site_names_ask(struct site_names *names, int64_t loop, uint32_t site,
     struct question *question = g_new(struct question, 1);
     *question = (struct question){
         loop, site, info->kind, info->module_offset, g_strdup(info->module), g_strdup(root)};
-    g_thread_pool_push(names->thread, question, NULL);
+    g_thread_pool_push(names->thread, question, nullptr);
 }

@@ -3,7 +3,6 @@
 
 #include "schemas/vocabulary.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum stall_stage {

@@ -60,14 +60,14 @@ static void *write_jobs(void *context) {
             backlog->failing = writer_publish(backlog->writer, &backlog->failure) < 0;
         backlog_commit(backlog);
     }
-    return NULL;
+    return nullptr;
 }
 
 struct store *store_open(const struct store_options *options, struct error *err) {
     struct trace_basis basis;
     struct trace_writer *writer = writer_open(options, &basis, err);
     if (!writer)
-        return NULL;
+        return nullptr;
     struct store *store = g_new0(struct store, 1);
     store->live = options->live;
     store->threshold_ns = options->stall_threshold_ns;
@@ -110,7 +110,7 @@ int store_close(struct store *store, struct error *err) {
     store_job_sql(job,
                   "UPDATE trace SET complete = 1,"
                   " end_ns = max(end_ns, (SELECT coalesce(max(end_ns), 0) FROM loops))",
-                  NULL, 0);
+                  nullptr, 0);
     store_submit(store, job);
     stop(store);
     const struct backlog *backlog = &store->backlog;

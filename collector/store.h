@@ -5,7 +5,6 @@
 #include "common/error.h"
 
 #include <sqlite3.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -106,5 +105,4 @@ int writer_sql(struct trace_writer *writer, int64_t *result, const char *sql,
 sqlite3 *writer_database(struct trace_writer *writer);
 
 // Adds a sentence to the table `notices`.
-void store_notice(struct store *store, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] void store_notice(struct store *store, const char *format, ...);

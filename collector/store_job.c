@@ -40,7 +40,7 @@ void store_job_call(struct store_job *job, const struct store_call *call, void *
     const struct step step = {.call = *call, .data = data};
     g_array_append_val(job->steps, step);
     job->bytes += sizeof step + data_bytes;
-    job->awaited |= call->tried != NULL;
+    job->awaited |= call->tried != nullptr;
 }
 
 static int run_step(const struct store_job *job, const struct step *step,
@@ -48,8 +48,9 @@ static int run_step(const struct store_job *job, const struct step *step,
     if (!step->sql)
         return step->call.run ? step->call.run(writer, step->data) : SQLITE_OK;
     const struct sql_value *values =
-        step->value_count ? &g_array_index(job->values, struct sql_value, step->first_value) : NULL;
-    return writer_sql(writer, NULL, step->sql, values, step->value_count);
+        step->value_count ? &g_array_index(job->values, struct sql_value, step->first_value)
+                          : nullptr;
+    return writer_sql(writer, nullptr, step->sql, values, step->value_count);
 }
 
 // Such a step would fail on every try, and hold up all that follows it.
@@ -62,9 +63,9 @@ int store_job_run(struct store_job *job, struct trace_writer *writer) {
     for (guint i = 0; i < job->steps->len; i++) {
         int rc = run_step(job, &g_array_index(job->steps, struct step, i), writer);
         if (is_own_fault(rc)) {
-            g_autofree char *text = g_strconcat(
-                "Some rows could not be stored: ", sqlite3_errmsg(writer_database(writer)), NULL);
-            rc = WRITER_SQL(writer, NULL, "INSERT OR IGNORE INTO notices VALUES (?)",
+            g_autofree char *text = g_strconcat("Some rows could not be stored: ",
+                                                sqlite3_errmsg(writer_database(writer)), nullptr);
+            rc = WRITER_SQL(writer, nullptr, "INSERT OR IGNORE INTO notices VALUES (?)",
                             SQL_TEXT(text));
         }
         if (rc != SQLITE_OK && rc != SQLITE_DONE)

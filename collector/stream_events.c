@@ -7,7 +7,7 @@
 #define RARE(condition) __builtin_expect(!!(condition), 0)
 
 // Later times would overflow as nanoseconds. Only damaged events have them.
-#define MAX_TICKS (UINT64_C(1) << 56)
+constexpr uint64_t MAX_TICKS = UINT64_C(1) << 56;
 
 static bool is_possible(const struct stream *stream, uint64_t ticks) {
     return ticks < MAX_TICKS && (!stream->options.on_our_clock ||
@@ -156,7 +156,7 @@ static void on_rare_event(struct stream *stream, const struct event *event) {
     }
 }
 
-static const struct fold_sink sink = {on_elapse, NULL, on_span, on_iteration, on_stretch};
+static const struct fold_sink sink = {on_elapse, nullptr, on_span, on_iteration, on_stretch};
 
 void stream_count_until(struct stream *stream, uint64_t to_ticks) {
     on_elapse(stream, &stream->fold, to_ticks);
@@ -215,7 +215,7 @@ static bool skip_event(struct stream *stream, const struct event *event, uint64_
         fold_sync(fold, event);
     } else if (fold->synced) {
         fold->state.ticks = ticks;
-        fold_apply(fold, event, &no_sink, NULL);
+        fold_apply(fold, event, &no_sink, nullptr);
         fold->synced = event->kind != EVENT_END;
     }
     return true;
@@ -273,8 +273,8 @@ static const uint32_t *whole_events(const uint32_t *at, size_t count) {
     return at + count;
 }
 
-__attribute__((noinline)) static const uint32_t *
-fold_any_event(struct stream *stream, const uint32_t *at, const uint32_t *end) {
+[[gnu::noinline]] static const uint32_t *fold_any_event(struct stream *stream, const uint32_t *at,
+                                                        const uint32_t *end) {
     struct fold *fold = &stream->fold;
     struct event event;
     uint64_t delta_ticks;
@@ -335,7 +335,7 @@ void stream_add(struct stream *stream, const struct event *event, uint64_t time_
     uint32_t words[EVENT_MAX_WORDS];
     const uint64_t ticks = ns_to_ticks(time_ns), last_ticks = stream->fold.state.ticks;
     const uint64_t delta_ticks = stream->fold.synced && ticks > last_ticks ? ticks - last_ticks : 0;
-    stream_feed(stream, words, event_encode(words, event, delta_ticks), NULL);
+    stream_feed(stream, words, event_encode(words, event, delta_ticks), nullptr);
 }
 
 void stream_sync(struct stream *stream, const struct loop_state *state) {

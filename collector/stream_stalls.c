@@ -45,7 +45,7 @@ void stretch_to_totals(struct stream *stream) {
 
 static void clear_stretch(struct stream *stream) {
     stretch_drain(&stream->stretch, stream->totals.busy_ticks);
-    stream->stretch.counts = (struct stretch_counts){0};
+    stream->stretch.counts = (struct stretch_counts){};
     stream->stored_cells_since_ticks = UINT64_MAX;
 }
 
@@ -112,7 +112,7 @@ static void store_stall(struct stream *stream) {
         SQL_INT(stall->id), SQL_INT(stream->loop), SQL_INT_IF(stall->iteration, stall->iteration),
         SQL_INT(store_time_ns(stream->store, stall->start_ns)), SQL_INT(stall->duration_ns),
         SQL_INT(stall->ongoing), SQL_TEXT(phase_name(stall->phase)),
-        SQL_TEXT(stream->info.queues_traced ? queue_name(stall->queue) : NULL),
+        SQL_TEXT(stream->info.queues_traced ? queue_name(stall->queue) : nullptr),
         SQL_INT(counts.callbacks), SQL_INT_IF(counts.callbacks, counts.site),
         SQL_INT_IF(counts.callbacks, counts.site_ns), SQL_INT(counts.jobs[QUEUE_NEXTTICK]),
         SQL_INT(counts.jobs[QUEUE_MICROTASK]), SQL_INT(counts.gc_pauses), SQL_INT(counts.gc_ns),

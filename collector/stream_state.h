@@ -17,7 +17,7 @@ struct stretch {
     uint64_t cells[CELL_COUNT]; // In ticks, not yet in the totals.
 };
 
-_Static_assert(CELL_COUNT <= 64, "used_cells has a bit for each cell");
+static_assert(CELL_COUNT <= 64, "used_cells has a bit for each cell");
 
 // Moves its time to other cells.
 static inline void stretch_drain(struct stretch *stretch, uint64_t ticks[CELL_COUNT]) {

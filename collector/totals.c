@@ -9,7 +9,7 @@ struct pool_totals {
 
 static struct pool_totals *pool_of(struct totals *totals, uint32_t argument) {
     if (!totals->pool)
-        totals->pool = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        totals->pool = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
     struct pool_totals *pool = g_hash_table_lookup(totals->pool, GUINT_TO_POINTER(argument));
     if (!pool) {
         pool = g_new0(struct pool_totals, 1);
@@ -88,7 +88,7 @@ static void store_spans(struct span_totals *spans, const char *sql, int64_t loop
                         struct sql_value key, struct store_job *job) {
     JOB_SQL(job, sql, SQL_INT(loop), key, SQL_INT(spans->count), SQL_INT(spans->busy_ns),
             SQL_INT(spans->max_ns));
-    *spans = (struct span_totals){0};
+    *spans = (struct span_totals){};
 }
 
 static void store_sites_and_gc(struct totals *totals, int64_t loop, struct store_job *job) {

@@ -56,7 +56,7 @@ static int claim(const char *path, int flags, int *fd, struct error *err) {
 }
 
 static int check_backup_name(const char *path, struct error *err) {
-    g_autofree char *backup = g_strconcat(path, ".old", NULL);
+    g_autofree char *backup = g_strconcat(path, ".old", nullptr);
     int fd = -1;
     const int rc = claim(backup, 0, &fd, err);
     if (fd >= 0)
@@ -68,7 +68,7 @@ static int make_draft(struct trace_file *file, struct error *err) {
     g_autofree char *folder = g_path_get_dirname(file->path);
     if (access(folder, W_OK) < 0)
         return cannot_write(file->path, err);
-    g_autofree char *draft = g_strconcat(file->path, ".draft", NULL);
+    g_autofree char *draft = g_strconcat(file->path, ".draft", nullptr);
     int stale_fd = -1;
     if (claim(draft, O_NOFOLLOW, &stale_fd, err) < 0)
         return -1;
@@ -85,7 +85,7 @@ static int make_draft(struct trace_file *file, struct error *err) {
 int trace_file_open(struct trace_file *file, const char *path, bool continues, struct error *err) {
     *file = (struct trace_file){.fd = -1, .replaced_fd = -1};
     g_autofree char *target =
-        g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? realpath(path, NULL) : NULL;
+        g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? realpath(path, nullptr) : nullptr;
     file->path = g_strdup(target ? target : path);
     if (claim(file->path, 0, &file->replaced_fd, err) < 0)
         return -1;
@@ -106,8 +106,8 @@ static int move_with_log(const char *from, const char *to) {
         return -1;
     static const char *const suffixes[] = {"-wal", "-shm", "-journal"};
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-        g_autofree char *old_name = g_strconcat(from, suffixes[i], NULL);
-        g_autofree char *new_name = g_strconcat(to, suffixes[i], NULL);
+        g_autofree char *old_name = g_strconcat(from, suffixes[i], nullptr);
+        g_autofree char *new_name = g_strconcat(to, suffixes[i], nullptr);
         if (rename(old_name, new_name) < 0)
             unlink(new_name);
     }
@@ -121,7 +121,7 @@ int trace_file_publish(struct trace_file *file, struct error *err) {
     if (claim(file->path, 0, &file->replaced_fd, err) < 0)
         return -1;
     if (file->replaced_fd >= 0 && !is_empty(file->replaced_fd)) {
-        g_autofree char *backup = g_strconcat(file->path, ".old", NULL);
+        g_autofree char *backup = g_strconcat(file->path, ".old", nullptr);
         if (check_backup_name(file->path, err) < 0)
             return -1;
         if (move_with_log(file->path, backup) < 0)

@@ -4,8 +4,6 @@
 
 #include "common/error.h"
 
-#include <stdbool.h>
-
 struct trace_file {
     char *path;      // With links followed.
     char *draft;     // Where it is until it is published; NULL from then on.

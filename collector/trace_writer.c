@@ -69,7 +69,8 @@ int writer_sql(struct trace_writer *writer, int64_t *result, const char *sql,
     if (result)
         *result = 0;
     if (!statement) {
-        rc = sqlite3_prepare_v3(writer->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL);
+        rc =
+            sqlite3_prepare_v3(writer->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, nullptr);
         if (rc != SQLITE_OK)
             return rc;
         g_hash_table_insert(writer->statements, (void *)sql, statement);
@@ -83,18 +84,18 @@ int writer_sql(struct trace_writer *writer, int64_t *result, const char *sql,
 }
 
 static int run(struct trace_writer *writer, const char *sql) {
-    return writer_sql(writer, NULL, sql, NULL, 0);
+    return writer_sql(writer, nullptr, sql, nullptr, 0);
 }
 
 static int64_t ask(struct trace_writer *writer, const char *sql) {
     int64_t answer = 0;
-    writer_sql(writer, &answer, sql, NULL, 0);
+    writer_sql(writer, &answer, sql, nullptr, 0);
     return answer;
 }
 
 static int set_pragma(struct trace_writer *writer, const char *name, int64_t value) {
     g_autofree char *sql = g_strdup_printf("PRAGMA %s = %" G_GINT64_FORMAT, name, value);
-    return sqlite3_exec(writer->db, sql, NULL, NULL, NULL);
+    return sqlite3_exec(writer->db, sql, nullptr, nullptr, nullptr);
 }
 
 int writer_explain(const struct trace_writer *writer, int rc, struct error *err) {
@@ -137,8 +138,7 @@ bool writer_is_full(struct trace_writer *writer, size_t bytes) {
            max_pages(writer);
 }
 
-static int note_log_size(void *context, sqlite3 *db, const char *name, int pages) {
-    (void)db, (void)name;
+static int note_log_size(void *context, sqlite3 *, const char *, int pages) {
     ((struct trace_writer *)context)->logged_pages = pages;
     return SQLITE_OK;
 }
@@ -150,13 +150,13 @@ static void finalize(void *statement) {
 static int open_database(struct trace_writer *writer, const char *path) {
     // An absolute path cannot be taken for a URI or for ":memory:".
     g_autofree char *folder = g_get_current_dir();
-    g_autofree char *absolute = g_build_filename(*path == '/' ? "/" : folder, path, NULL);
+    g_autofree char *absolute = g_build_filename(*path == '/' ? "/" : folder, path, nullptr);
     const int rc = sqlite3_open_v2(absolute, &writer->db,
                                    SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, writer->log.name);
     if (rc != SQLITE_OK)
         return rc;
-    sqlite3_db_config(writer->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(writer->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_db_config(writer->db, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
+    sqlite3_db_config(writer->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
     sqlite3_busy_timeout(writer->db, SLOW_LOCK_WAIT_MS);
     sqlite3_wal_hook(writer->db, note_log_size, writer);
     return SQLITE_OK;
@@ -168,7 +168,7 @@ static int configure(struct trace_writer *writer) {
                         "PRAGMA trusted_schema = OFF; PRAGMA secure_delete = OFF;"
                         "PRAGMA cache_spill = OFF; PRAGMA temp_store = MEMORY;"
                         "PRAGMA synchronous = OFF",
-                        NULL, NULL, NULL);
+                        nullptr, nullptr, nullptr);
 }
 
 static int connect_to(struct trace_writer *writer, const char *path) {
@@ -179,13 +179,14 @@ static int connect_to(struct trace_writer *writer, const char *path) {
 static void disconnect(struct trace_writer *writer) {
     g_hash_table_remove_all(writer->statements);
     sqlite3_close(writer->db);
-    writer->db = NULL;
+    writer->db = nullptr;
 }
 
-static char *read_boot_id(void) {
-    char *id = NULL;
-    return g_file_get_contents("/proc/sys/kernel/random/boot_id", &id, NULL, NULL) ? g_strchomp(id)
-                                                                                   : NULL;
+static char *read_boot_id() {
+    char *id = nullptr;
+    return g_file_get_contents("/proc/sys/kernel/random/boot_id", &id, nullptr, nullptr)
+               ? g_strchomp(id)
+               : nullptr;
 }
 
 static int create_tables(struct trace_writer *writer, const struct store_options *options) {
@@ -196,10 +197,10 @@ static int create_tables(struct trace_writer *writer, const struct store_options
         g_strdup_printf("PRAGMA page_size = %d; PRAGMA journal_mode = MEMORY; BEGIN;"
                         "PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
                         page_bytes, TRACE_APPLICATION_ID, TRACE_FORMAT, tables);
-    g_autofree char *boot_id = options->live ? read_boot_id() : NULL;
-    int rc = sqlite3_exec(writer->db, script, NULL, NULL, NULL);
+    g_autofree char *boot_id = options->live ? read_boot_id() : nullptr;
+    int rc = sqlite3_exec(writer->db, script, nullptr, nullptr, nullptr);
     if (rc == SQLITE_OK)
-        rc = WRITER_SQL(writer, NULL,
+        rc = WRITER_SQL(writer, nullptr,
                         "INSERT INTO trace (source, start_unix_ns, origin_ns, boot_id,"
                         " stall_threshold_ns, profiled) VALUES (?, ?, ?, ?, ?, ?)",
                         SQL_TEXT(options->source), SQL_INT(options->start_unix_ns),
@@ -209,7 +210,7 @@ static int create_tables(struct trace_writer *writer, const struct store_options
 }
 
 static int start_logging(struct trace_writer *writer) {
-    int rc = sqlite3_exec(writer->db, "PRAGMA journal_mode = WAL", NULL, NULL, NULL);
+    int rc = sqlite3_exec(writer->db, "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
     if (rc == SQLITE_OK)
         rc = set_pragma(writer, "synchronous", writer->durable);
     if (rc == SQLITE_OK)
@@ -228,7 +229,7 @@ static int64_t continued_origin_ns(struct trace_writer *writer,
                " (SELECT origin_ns FROM later_boots WHERE id = ?1),"
                " (SELECT ?2 - max(end_ns, ?3 - start_unix_ns) FROM trace))",
                SQL_TEXT(boot_id), SQL_INT(options->origin_ns), SQL_INT(options->start_unix_ns));
-    WRITER_SQL(writer, NULL,
+    WRITER_SQL(writer, nullptr,
                "INSERT OR IGNORE INTO later_boots SELECT ?1, ?2 FROM trace WHERE boot_id IS NOT ?1",
                SQL_TEXT(boot_id), SQL_INT(origin_ns));
     return origin_ns;
@@ -265,7 +266,7 @@ static int open_earlier_trace(struct trace_writer *writer, const struct store_op
     struct error fault = {"it is cut short, or its header is broken"};
     int rc = open_database(writer, writer->file.path);
     if (rc == SQLITE_OK)
-        rc = writer_sql(writer, &format, "PRAGMA user_version", NULL, 0);
+        rc = writer_sql(writer, &format, "PRAGMA user_version", nullptr, 0);
     if (rc == SQLITE_OK && format != TRACE_FORMAT)
         return error_set(err,
                          "cannot add to %s: it is in format %" G_GINT64_FORMAT ", and this uvtrace "
@@ -291,7 +292,7 @@ static int continue_trace(struct trace_writer *writer, const struct store_option
                                                          "SELECT max(id) FROM stalls"};
     int rc = SQLITE_OK;
     for (int table = 0; table < TABLE_COUNT && rc == SQLITE_OK; table++)
-        rc = writer_sql(writer, &basis->last_ids[table], last_id_sql[table], NULL, 0);
+        rc = writer_sql(writer, &basis->last_ids[table], last_id_sql[table], nullptr, 0);
     basis->stored_origin_ns = (uint64_t)ask(writer, "SELECT origin_ns FROM trace");
     if (rc == SQLITE_OK)
         rc = start_logging(writer);
@@ -301,7 +302,7 @@ static int continue_trace(struct trace_writer *writer, const struct store_option
 
 // The cap leaves the disk some room, but is never lowered so far as to drop what is stored.
 static void choose_cap(struct trace_writer *writer, uint64_t max_bytes) {
-    struct stat status = {0};
+    struct stat status = {};
     fstat(writer->file.fd, &status);
     const int64_t disk_cap_bytes =
         MAX(status.st_size + disk_room_bytes(writer), status.st_size * 3 / 2 + MIN_CAP_BYTES);
@@ -333,16 +334,16 @@ struct trace_writer *writer_open(const struct store_options *options, struct tra
                                  struct error *err) {
     if (options->max_bytes && options->max_bytes < MIN_CAP_BYTES) {
         error_set(err, "--max-size must be at least 1M: an empty trace and its log need that much");
-        return NULL;
+        return nullptr;
     }
     struct trace_writer *writer = g_new0(struct trace_writer, 1);
-    writer->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    writer->statements = g_hash_table_new_full(nullptr, nullptr, nullptr, finalize);
     writer->durable = options->continues;
     capped_log_register(&writer->log);
     if (set_up(writer, options, basis, err) == 0)
         return writer;
     writer_close(writer);
-    return NULL;
+    return nullptr;
 }
 
 int writer_publish(struct trace_writer *writer, struct error *err) {
@@ -366,9 +367,9 @@ int writer_finish(struct trace_writer *writer, struct error *err) {
     }
     // Either fails while a reader has the trace open. It is whole all the same, with its log.
     sqlite3_busy_timeout(writer->db, SLOW_LOCK_WAIT_MS);
-    sqlite3_wal_checkpoint_v2(writer->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_wal_checkpoint_v2(writer->db, nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);
     sqlite3_busy_timeout(writer->db, LOCK_WAIT_MS);
-    sqlite3_exec(writer->db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+    sqlite3_exec(writer->db, "PRAGMA journal_mode = DELETE", nullptr, nullptr, nullptr);
     return 0;
 }
 
@@ -415,7 +416,7 @@ int writer_end(struct trace_writer *writer, int rc) {
 void writer_tidy(struct trace_writer *writer, bool pressed) {
     const int64_t due_bytes = pressed ? 0 : writer->log_bytes / 3;
     if (writer->logged_pages * writer->page_bytes > due_bytes &&
-        sqlite3_wal_checkpoint_v2(writer->db, NULL, SQLITE_CHECKPOINT_RESTART, NULL, NULL) ==
-            SQLITE_OK)
+        sqlite3_wal_checkpoint_v2(writer->db, nullptr, SQLITE_CHECKPOINT_RESTART, nullptr,
+                                  nullptr) == SQLITE_OK)
         writer->logged_pages = 0;
 }

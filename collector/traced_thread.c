@@ -67,7 +67,7 @@ static void describe_site(struct traced_loop *loop, uint32_t number) {
     if (site.module < RING_MAX_MODULES)
         memcpy(module, thread->file.header->modules[site.module], sizeof module - 1);
     const struct site_info info = {.kind = (enum callback_kind)site.kind,
-                                   .module = module[0] ? module : NULL,
+                                   .module = module[0] ? module : nullptr,
                                    .module_offset = site.offset};
     stream_describe_site(loop->stream, number, &info);
     if (thread->root)
@@ -144,7 +144,7 @@ static void turn_to(struct traced_thread *thread, uint32_t slot) {
         return;
     const struct stream_options options = {.only_near_stalls = tracing->only_near_stalls,
                                            .on_our_clock = true,
-                                           .resumable = tracing->resumes != NULL,
+                                           .resumable = tracing->resumes != nullptr,
                                            .resume = thread->resume.loops[slot],
                                            .context = loop,
                                            .on_stall = on_stall,
@@ -211,7 +211,7 @@ struct traced_thread *traced_thread_open(struct tracing *tracing, const struct r
     thread->file = *file;
     thread->name = g_strdup(name);
     const struct ring_resume *resume =
-        tracing->resumes ? g_hash_table_lookup(tracing->resumes, name) : NULL;
+        tracing->resumes ? g_hash_table_lookup(tracing->resumes, name) : nullptr;
     if (resume)
         thread->resume = *resume;
     thread->reader = (struct ring_reader){.counts_loss = from_birth || resume,

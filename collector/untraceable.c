@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <glib.h>
-#include <stdbool.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -18,16 +17,16 @@ static const char *interpreter_of(Elf *elf) {
             elf_getdata_rawchunk(elf, (int64_t)header.p_offset, header.p_filesz, ELF_T_BYTE);
         return data && memchr(data->d_buf, '\0', data->d_size) ? data->d_buf : "";
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *fault_in_linking(const char *path) {
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return NULL;
+        return nullptr;
     elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    const char *fault = NULL;
+    Elf *elf = elf_begin(fd, ELF_C_READ, nullptr);
+    const char *fault = nullptr;
     const char *interpreter = interpreter_of(elf);
     if (elf_kind(elf) == ELF_K_ELF && !interpreter)
         fault = "is statically linked, so nothing can be preloaded into it.\n"
@@ -48,7 +47,7 @@ static bool gains_privileges(const char *path) {
         return false;
     return (status.st_mode & S_ISUID && status.st_uid != getuid()) ||
            (status.st_mode & S_ISGID && status.st_gid != getgid()) ||
-           (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
+           (getuid() != 0 && getxattr(path, "security.capability", nullptr, 0) > 0);
 }
 
 const char *preload_obstacle(const char *path) {
@@ -60,7 +59,7 @@ const char *preload_obstacle(const char *path) {
 
 static const char *fault_of(const char *program) {
     g_autofree char *path = g_find_program_in_path(program);
-    const char *fault = path ? preload_obstacle(path) : NULL;
+    const char *fault = path ? preload_obstacle(path) : nullptr;
     return fault ? fault
                  : "ran no libuv loop, and neither did its children.\n"
                    "uvtrace traces Node and other programs that use libuv.";

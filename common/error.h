@@ -6,4 +6,4 @@ struct error {
 };
 
 // Always returns -1, so that a caller can fail in one statement.
-int error_set(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] int error_set(struct error *err, const char *format, ...);

@@ -14,12 +14,12 @@ static void note_signal(int number) {
     received = number;
 }
 
-void defer_interruptions(void) {
+void defer_interruptions() {
     const struct sigaction action = {.sa_handler = note_signal};
     for (size_t i = 0; i < SIGNAL_COUNT; i++) {
-        sigaction(signals[i], NULL, &before[i]);
+        sigaction(signals[i], nullptr, &before[i]);
         if (before[i].sa_handler != SIG_IGN) // As under nohup.
-            sigaction(signals[i], &action, NULL);
+            sigaction(signals[i], &action, nullptr);
     }
 }
 
@@ -27,9 +27,9 @@ int check_interruption(struct error *err) {
     return received ? error_set(err, "interrupted") : 0;
 }
 
-void resume_interruptions(void) {
+void resume_interruptions() {
     for (size_t i = 0; i < SIGNAL_COUNT; i++)
-        sigaction(signals[i], &before[i], NULL);
+        sigaction(signals[i], &before[i], nullptr);
     if (received)
         raise(received);
 }

@@ -4,8 +4,8 @@
 #include "common/error.h"
 
 // From now on SIGINT, SIGTERM and SIGHUP are only noted, and cut a blocked system call short.
-void defer_interruptions(void);
+void defer_interruptions();
 // -1 if one has come: the work should be undone.
 int check_interruption(struct error *err);
 // Ends the process with the signal that came, if one did.
-void resume_interruptions(void);
+void resume_interruptions();

@@ -11,7 +11,7 @@
 enum { FIRST_DRAW_MS = 500, REDRAW_MS = 100, BAR_COLUMNS = 30, MARKER_COLUMNS = 4 };
 
 // A background job that drew would write over whatever the user is doing.
-static bool can_draw(void) {
+static bool can_draw() {
     const pid_t foreground = tcgetpgrp(STDERR_FILENO);
     return isatty(STDERR_FILENO) && (foreground < 0 || foreground == getpgrp()) &&
            g_strcmp0(g_getenv("TERM"), "dumb") != 0;
@@ -23,13 +23,13 @@ struct progress progress_begin(const char *label) {
 }
 
 // A line that wrapped could not be drawn over.
-static int usable_columns(void) {
+static int usable_columns() {
     struct winsize size;
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col - 1 : 79;
 }
 
 static void draw(struct progress *progress, uint64_t done, uint64_t total) {
-    char bar[BAR_COLUMNS + 1] = "", percent[8] = "", line[128];
+    char bar[BAR_COLUMNS + 1] = "", percent[16] = "", line[128];
     memset(bar, '-', BAR_COLUMNS);
     if (total) {
         const double share = done < total ? (double)done / (double)total : 1;

@@ -1,7 +1,6 @@
 // A progress bar on stderr. It appears only on a terminal, and only once the work has proved slow.
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct progress {

@@ -2,9 +2,9 @@
 #pragma once
 
 #define REGISTER(list, object)                                                                     \
-    static const void *const registered_##object __attribute__((used, section(#list))) = &(object)
+    static const void *const registered_##object [[gnu::used, gnu::section(#list)]] = &(object)
 
 // Declares the bounds of a list: pointers from __start_LIST up to __stop_LIST.
 #define REGISTRY(list, type)                                                                       \
-    extern const type *const __start_##list[] __attribute__((weak, visibility("hidden")));         \
-    extern const type *const __stop_##list[] __attribute__((weak, visibility("hidden")))
+    [[gnu::weak, gnu::visibility("hidden")]] extern const type *const __start_##list[];            \
+    [[gnu::weak, gnu::visibility("hidden")]] extern const type *const __stop_##list[]

@@ -9,7 +9,7 @@ static bool is_hidden(gunichar c) {
 }
 
 char *text_escape(const char *text, bool ascii) {
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
     for (const char *at = text ? text : ""; *at;) {
         const gunichar c = g_utf8_get_char_validated(at, -1);
         const bool broken = c > 0x10ffff;

@@ -1,8 +1,6 @@
 // Text from a traced program, made safe to show.
 #pragma once
 
-#include <stdbool.h>
-
 // A copy, for g_free, in which controls, invisible format characters and broken UTF-8 are spelled
 // out as \xNN or \u{NNNN}. With `ascii`, so is everything past ASCII. NULL gives "".
 char *text_escape(const char *text, bool ascii);

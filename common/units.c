@@ -2,7 +2,6 @@
 
 #include <glib.h>
 #include <inttypes.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -18,20 +17,20 @@ struct quantity {
 };
 
 static const struct unit duration_units[] = {
-    {"ns", 1},   {"us", 1e3},   {"µs", 1e3},   {"ms", 1e6}, {"s", 1e9},
-    {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {NULL, 0},
+    {"ns", 1},   {"us", 1e3},   {"µs", 1e3},   {"ms", 1e6},  {"s", 1e9},
+    {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {nullptr, 0},
 };
 
 static const struct unit size_units[] = {
     {"B", 1},       {"K", 0x1p10},   {"KB", 0x1p10},  {"KiB", 0x1p10}, {"M", 0x1p20},
     {"MB", 0x1p20}, {"MiB", 0x1p20}, {"G", 0x1p30},   {"GB", 0x1p30},  {"GiB", 0x1p30},
-    {"T", 0x1p40},  {"TB", 0x1p40},  {"TiB", 0x1p40}, {NULL, 0},
+    {"T", 0x1p40},  {"TB", 0x1p40},  {"TiB", 0x1p40}, {nullptr, 0},
 };
 
 static int parse_quantity(const struct quantity *kind, const char *text, uint64_t *out,
                           struct error *err) {
     const size_t digits = strspn(text, "0123456789.");
-    char *end = NULL;
+    char *end = nullptr;
     const double number = g_ascii_strtod(text, &end);
     if (digits > 0 && end == text + digits) {
         const char *name = end + strspn(end, " ");
@@ -74,20 +73,20 @@ static struct figure format_scaled(uint64_t value, const struct unit *units) {
 
 struct figure format_duration(uint64_t ns) {
     static const struct unit units[] = {{"ns", 1},     {"us", 1e3},   {"ms", 1e6}, {"s", 1e9},
-                                        {"min", 60e9}, {"h", 3600e9}, {NULL, 0}};
+                                        {"min", 60e9}, {"h", 3600e9}, {nullptr, 0}};
     return ns ? format_scaled(ns, units) : (struct figure){"0"};
 }
 
 struct figure format_size(uint64_t bytes) {
     static const struct unit units[] = {{"B", 1},       {"kB", 0x1p10}, {"MB", 0x1p20},
-                                        {"GB", 0x1p30}, {"TB", 0x1p40}, {NULL, 0}};
+                                        {"GB", 0x1p30}, {"TB", 0x1p40}, {nullptr, 0}};
     return format_scaled(bytes, units);
 }
 
 struct figure format_count(uint64_t count) {
     char digits[24];
     const int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
-    struct figure out = {{0}};
+    struct figure out = {{}};
     char *at = out.text;
     for (int i = 0; i < length; i++) {
         if (i > 0 && (length - i) % 3 == 0)
@@ -109,7 +108,7 @@ const char *plural(uint64_t count) {
     return count == 1 ? "" : "s";
 }
 
-uint64_t monotonic_ns(void) {
+uint64_t monotonic_ns() {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;

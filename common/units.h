@@ -5,9 +5,9 @@
 
 #include <stdint.h>
 
-#define NS_PER_US UINT64_C(1000)
-#define NS_PER_MS UINT64_C(1000000)
-#define NS_PER_S UINT64_C(1000000000)
+constexpr uint64_t NS_PER_US = 1000;
+constexpr uint64_t NS_PER_MS = 1000000;
+constexpr uint64_t NS_PER_S = 1000000000;
 
 // Returned by value, so that `format_duration(ns).text` can be a printf argument.
 struct figure {
@@ -23,4 +23,4 @@ struct figure format_count(uint64_t count);                // "18,204"
 struct figure format_share(uint64_t part, uint64_t whole); // "71%"
 const char *plural(uint64_t count);                        // "s" or ""
 
-uint64_t monotonic_ns(void);
+uint64_t monotonic_ns();

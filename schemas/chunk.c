@@ -21,10 +21,9 @@ struct chunk_codec {
     } out;
 };
 
-_Static_assert(CHUNK_MAX_BYTES >= ZSTD_COMPRESSBOUND(sizeof(struct planes)) + 4096,
-               "any words fit");
+static_assert(CHUNK_MAX_BYTES >= ZSTD_COMPRESSBOUND(sizeof(struct planes)) + 4096, "any words fit");
 
-struct chunk_codec *chunk_codec_open(void) {
+struct chunk_codec *chunk_codec_open() {
     return g_new0(struct chunk_codec, 1);
 }
 
@@ -82,7 +81,7 @@ const uint32_t *chunk_decode(struct chunk_codec *codec, const void *bytes, size_
     const size_t words = ZSTD_getFrameContentSize(bytes, size) / sizeof *codec->planes.tops;
     if (ZSTD_isError(total) || words == 0 || words > CHUNK_MAX_WORDS ||
         total < words * sizeof(uint32_t))
-        return NULL;
+        return nullptr;
     const uint16_t *restrict tops = codec->planes.tops;
     const uint8_t *restrict middles = (const uint8_t *)&codec->planes + words * sizeof *tops;
     const uint8_t *restrict has_lows = middles + words, *restrict lows = has_lows + words;
@@ -96,5 +95,5 @@ const uint32_t *chunk_decode(struct chunk_codec *codec, const void *bytes, size_
         low_count += has_low;
     }
     *count = words;
-    return total == words * sizeof(uint32_t) + low_count ? out : NULL;
+    return total == words * sizeof(uint32_t) + low_count ? out : nullptr;
 }

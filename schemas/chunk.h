@@ -8,7 +8,7 @@ enum { CHUNK_MAX_WORDS = 1 << 16 };
 enum { CHUNK_MAX_BYTES = 5 * CHUNK_MAX_WORDS + 8192 }; // As stored, if nothing in it compresses.
 
 struct chunk_codec;
-struct chunk_codec *chunk_codec_open(void);
+struct chunk_codec *chunk_codec_open();
 void chunk_codec_close(struct chunk_codec *codec); // Accepts NULL.
 
 // The results belong to the codec, and last until its next call.

@@ -10,7 +10,6 @@
 
 #include "schemas/vocabulary.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -189,7 +188,7 @@ static inline const uint32_t *event_decode_prefixes(const uint32_t *at, const ui
 
 // Decodes the event at `at`, which is before `end`; any words at all are safe to decode. Returns
 // the next event's place, or NULL if the words stop in the middle of this one.
-__attribute__((always_inline)) static inline const uint32_t *
+[[gnu::always_inline]] static inline const uint32_t *
 event_decode(const uint32_t *at, const uint32_t *end, struct event *event,
              struct event_payload *payload, uint64_t *delta_ticks) {
     *event = (struct event){.operands = payload->operands, .text = payload->text};
@@ -197,7 +196,7 @@ event_decode(const uint32_t *at, const uint32_t *end, struct event *event,
     if (__builtin_expect(*at >> KIND_SHIFT <= WORD_SKIP, 0)) {
         at = event_decode_prefixes(at, end, event, payload, delta_ticks);
         if (at == end)
-            return NULL;
+            return nullptr;
     }
     const uint32_t word = *at, kind = word >> KIND_SHIFT;
     const uint32_t argument = word >> ARGUMENT_SHIFT & ARGUMENT_MAX;

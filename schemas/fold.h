@@ -64,7 +64,7 @@ struct fold_sink {
     bool state_only; // For a writer: fold->activity, phase, queue and iteration are not kept.
 };
 
-#define FOLD_INLINE __attribute__((always_inline)) static inline
+#define FOLD_INLINE [[gnu::always_inline]] static inline
 
 static inline uint64_t ticks_to_ns(uint64_t ticks) {
     return ticks << TICK_SHIFT;
@@ -172,7 +172,7 @@ FOLD_INLINE void fold_turn(struct fold *fold, uint64_t iteration, uint32_t phase
     fold_settle(fold, sink);
 }
 
-_Static_assert(PHASE_COUNT % 2 == 0, "fold_turn clears the phases in two halves");
+static_assert(PHASE_COUNT % 2 == 0, "fold_turn clears the phases in two halves");
 
 FOLD_INLINE void fold_open(struct fold *fold, enum event_kind kind, const struct event *event,
                            const struct fold_sink *sink) {
@@ -256,7 +256,7 @@ static inline void fold_sync(struct fold *fold, const struct event *event) {
     fold->nested_runs = fold->foreign_runs = 0;
     fold->queue = state_queue(state);
     fold->iteration = (struct iteration){.partial = state->iteration_start_ticks < state->ticks};
-    fold_settle(fold, NULL);
+    fold_settle(fold, nullptr);
     for (uint32_t i = 0; i < state_described_depth(state); i++) {
         const enum event_kind kind = open_span_kind(&state->open[i]);
         if (kind == EVENT_WAIT && !fold->foreign_runs)

@@ -3,8 +3,8 @@
 #include "schemas/iteration_sums.h"
 
 enum { FIRST_QUEUE = 24, INDEX_BITS = 5 };
-_Static_assert((int)PHASE_COUNT <= FIRST_QUEUE && FIRST_QUEUE + QUEUE_COUNT <= 1 << INDEX_BITS,
-               "every sum has an index of its own");
+static_assert((int)PHASE_COUNT <= FIRST_QUEUE && FIRST_QUEUE + QUEUE_COUNT <= 1 << INDEX_BITS,
+              "every sum has an index of its own");
 
 static uint8_t *put_sum(uint8_t *out, int index, uint64_t ns) {
     if (!ns)

@@ -49,9 +49,9 @@ const char *event_kind_name(uint32_t kind) {
 }
 
 const char *handle_type_name(uint32_t type) {
-    static const char *const names[] = {NULL,   "async", "check", "fs_event", "fs_poll", "handle",
-                                        "idle", "pipe",  "poll",  "prepare",  "process", "stream",
-                                        "tcp",  "timer", "tty",   "udp",      "signal"};
+    static const char *const names[] = {nullptr, "async", "check", "fs_event", "fs_poll", "handle",
+                                        "idle",  "pipe",  "poll",  "prepare",  "process", "stream",
+                                        "tcp",   "timer", "tty",   "udp",      "signal"};
     return LOOK_UP(names, type);
 }
 

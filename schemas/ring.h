@@ -77,12 +77,12 @@ struct ring_header {
     struct ring_identity identity;
 
     // Written by the collector.
-    _Alignas(64) _Atomic uint64_t read_sequence; // Earlier blocks may be reused. 0: no collector.
-    _Atomic uint32_t block_count;                // Allocated blocks; the shim sets the first value.
-    _Atomic uint32_t collector_epoch;            // Goes up when what a collector wants changes.
+    alignas(64) _Atomic uint64_t read_sequence; // Earlier blocks may be reused. 0: no collector.
+    _Atomic uint32_t block_count;               // Allocated blocks; the shim sets the first value.
+    _Atomic uint32_t collector_epoch;           // Goes up when what a collector wants changes.
 
     // Written by the thread.
-    _Alignas(64) _Atomic uint64_t write_sequence;
+    alignas(64) _Atomic uint64_t write_sequence;
     _Atomic uint32_t role;           // enum role
     _Atomic uint32_t queues_traced;  // Whether drains are seen, or there are no queues to see.
     _Atomic uint32_t jobs_in_flight; // Given to the pool and not yet delivered.

@@ -1,7 +1,6 @@
 #include "schemas/stall_json.h"
 
 #include <glib.h>
-#include <stdbool.h>
 
 enum { MAX_FRAMES = 10000 };
 
@@ -60,7 +59,7 @@ json_t *json_of_row(sqlite3_stmt *statement) {
 
 // The row with this id, without its first column, which is the id of the stack that it points to.
 static json_t *read_object(sqlite3_stmt *statement, int64_t id, int64_t *stack) {
-    json_t *object = NULL;
+    json_t *object = nullptr;
     sqlite3_bind_int64(statement, 1, id);
     if (sqlite3_step(statement) == SQLITE_ROW) {
         *stack = sqlite3_column_int64(statement, 0);
@@ -84,7 +83,7 @@ json_t *stall_json(struct stall_encoder *encoder, int64_t stall) {
     int64_t stack = 0;
     json_t *object = read_object(encoder->stall, stall, &stack);
     if (!object)
-        return NULL;
+        return nullptr;
     const bool ongoing = json_integer_value(json_object_get(object, "ongoing")) != 0;
     json_object_set_new(object, "ongoing", json_boolean(ongoing));
     json_object_set_new(object, "stack", stack_json(encoder, stack));
@@ -93,11 +92,11 @@ json_t *stall_json(struct stall_encoder *encoder, int64_t stall) {
 
 struct stall_encoder *stall_encoder_open(sqlite3 *database) {
     struct stall_encoder *encoder = g_new0(struct stall_encoder, 1);
-    if (sqlite3_prepare_v2(database, stall_sql, -1, &encoder->stall, NULL) == SQLITE_OK &&
-        sqlite3_prepare_v2(database, frame_sql, -1, &encoder->frame, NULL) == SQLITE_OK)
+    if (sqlite3_prepare_v2(database, stall_sql, -1, &encoder->stall, nullptr) == SQLITE_OK &&
+        sqlite3_prepare_v2(database, frame_sql, -1, &encoder->frame, nullptr) == SQLITE_OK)
         return encoder;
     stall_encoder_close(encoder);
-    return NULL;
+    return nullptr;
 }
 
 void stall_encoder_close(struct stall_encoder *encoder) {

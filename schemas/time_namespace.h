@@ -13,5 +13,5 @@ static inline uint64_t clock_offset_ns(const char *text) {
     if (!rest)
         return 0;
     const uint64_t seconds = (uint64_t)strtol(rest, &rest, 10);
-    return seconds * 1000000000 + strtoul(rest, NULL, 10);
+    return seconds * 1000000000 + strtoul(rest, nullptr, 10);
 }

@@ -1,21 +1,23 @@
 #include "schemas/trace_schema.h"
 
-#include "common/embed.h"
-
 #include <glib.h>
 
-EMBED(trace_tables, "schemas/trace.sql");
-EMBED(diagnosis_tables, "schemas/diagnosis.sql");
+static const char trace_tables[] = {
+#embed "schemas/trace.sql"
+    , 0};
+static const char diagnosis_tables[] = {
+#embed "schemas/diagnosis.sql"
+    , 0};
 
 enum { MAX_SCHEMA_STEPS = 100000 }; // Enough for ten thousand tables.
 
-char *trace_schema_sql(void) {
-    return g_strconcat(trace_tables, diagnosis_tables, NULL);
+char *trace_schema_sql() {
+    return g_strconcat(trace_tables, diagnosis_tables, nullptr);
 }
 
 // Without comments, and with a single space between words.
 static char *plain_form(const char *sql) {
-    GString *plain = g_string_new(NULL);
+    GString *plain = g_string_new(nullptr);
     for (const char *at = sql; *at; at++) {
         if (at[0] == '-' && at[1] == '-')
             at += strcspn(at, "\n") - 1;
@@ -28,7 +30,7 @@ static char *plain_form(const char *sql) {
 }
 
 // From each statement that makes a table or an index, to that one's name.
-static GHashTable *wanted_definitions(void) {
+static GHashTable *wanted_definitions() {
     g_autofree char *sql = trace_schema_sql(), *plain = plain_form(sql);
     g_auto(GStrv) statements = g_strsplit(plain, ";", 0);
     GHashTable *wanted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -40,8 +42,7 @@ static GHashTable *wanted_definitions(void) {
     return wanted;
 }
 
-static int interrupt(void *context) {
-    (void)context;
+static int interrupt(void *) {
     return true;
 }
 
@@ -66,23 +67,23 @@ static int compare_definitions(sqlite3_stmt *rows, bool allows_additions, struct
 }
 
 int check_trace_schema(sqlite3 *database, bool allows_additions, struct error *fault) {
-    sqlite3_stmt *rows = NULL;
-    sqlite3_progress_handler(database, MAX_SCHEMA_STEPS, interrupt, NULL);
+    sqlite3_stmt *rows = nullptr;
+    sqlite3_progress_handler(database, MAX_SCHEMA_STEPS, interrupt, nullptr);
     error_set(fault, "its list of tables cannot be read");
     int rc = sqlite3_prepare_v2(database,
                                 "SELECT sql, type LIKE 'index' FROM sqlite_schema WHERE sql != ''",
-                                -1, &rows, NULL);
+                                -1, &rows, nullptr);
     if (rc == SQLITE_OK)
         rc = compare_definitions(rows, allows_additions, fault);
     sqlite3_finalize(rows);
-    sqlite3_progress_handler(database, 0, NULL, NULL);
+    sqlite3_progress_handler(database, 0, nullptr, nullptr);
     return rc == SQLITE_INTERRUPT ? SQLITE_CORRUPT : rc;
 }
 
 int check_trace_pages(sqlite3 *database, struct error *fault) {
-    sqlite3_stmt *verdict = NULL;
+    sqlite3_stmt *verdict = nullptr;
     bool sound = true;
-    int rc = sqlite3_prepare_v2(database, "PRAGMA main.quick_check(1)", -1, &verdict, NULL);
+    int rc = sqlite3_prepare_v2(database, "PRAGMA main.quick_check(1)", -1, &verdict, nullptr);
     if (rc == SQLITE_OK && sqlite3_step(verdict) == SQLITE_ROW)
         sound = g_strcmp0((const char *)sqlite3_column_text(verdict, 0), "ok") == 0;
     if (rc == SQLITE_OK)

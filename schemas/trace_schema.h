@@ -5,9 +5,8 @@
 #include "common/error.h"
 
 #include <sqlite3.h>
-#include <stdbool.h>
 
-char *trace_schema_sql(void); // For g_free.
+char *trace_schema_sql(); // For g_free.
 
 // These return an SQLite result. For SQLITE_CORRUPT, `fault` says what is wrong.
 

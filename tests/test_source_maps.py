@@ -8,7 +8,14 @@ from pathlib import Path
 import pytest
 from support import NODE_MODULES, PROGRAMS, run
 
-TSC = [NODE_MODULES / ".bin/tsc", "--noCheck", "--target", "es2022", "--module", "commonjs"]
+TSC = [
+    NODE_MODULES / "typescript/bin/tsc",
+    "--noCheck",
+    "--target",
+    "es2022",
+    "--module",
+    "commonjs",
+]
 ESBUILD = [NODE_MODULES / ".bin/esbuild", "--bundle", "--platform=node", "--charset=utf8"]
 LINES = (PROGRAMS / "source_maps" / "orders.ts").read_text().splitlines()
 
@@ -66,7 +73,7 @@ def test_an_index_map_after_a_line_separator(uvtrace, node, source):
 
 def test_a_loader_that_compiles_in_memory(uvtrace, node, source):
     Path("loader.js").write_text(
-        f"""const ts = require({json.dumps(str(NODE_MODULES / "typescript"))});
+        f"""const ts = require({json.dumps(str(NODE_MODULES / "typescript-js"))});
             require.extensions['.ts'] = (module, fileName) => {{
               const compilerOptions = {{
                 inlineSourceMap: true, target: 'es2022', module: 'commonjs' }};

@@ -16,18 +16,18 @@ enum {
 
 static bool counter_is_steady;
 
-void clock_install(void) {
+void clock_install() {
     char source[16];
     read_small_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
                     sizeof source);
     counter_is_steady = strcmp(source, CPU_COUNTER_CLOCK_SOURCE) == 0;
 }
 
-uint64_t clock_read_ticks(void) {
+uint64_t clock_read_ticks() {
     return read_clock_ns(CLOCK_MONOTONIC) >> TICK_SHIFT;
 }
 
-uint64_t clock_thread_cpu_us(void) {
+uint64_t clock_thread_cpu_us() {
     return read_clock_ns(CLOCK_THREAD_CPUTIME_ID) / 1000;
 }
 

@@ -5,8 +5,6 @@
 
 #include "tracer/x86_64/cpu.h"
 
-#include <stdbool.h>
-
 struct clock {
     uint64_t anchor_counter, anchor_ticks;
     uint64_t horizon;         // Counts past the anchor that may be converted; 0 until calibrated.
@@ -14,9 +12,9 @@ struct clock {
     uint64_t base_counter, base_ns; // Where the rate's present measurement began.
 };
 
-void clock_install(void);
-uint64_t clock_read_ticks(void);
-uint64_t clock_thread_cpu_us(void);
+void clock_install();
+uint64_t clock_read_ticks();
+uint64_t clock_thread_cpu_us();
 
 uint64_t clock_anchor(struct clock *clock);
 

@@ -35,8 +35,8 @@ uint8_t *code_constant_argument(const uint8_t *place, int position);      // 3 o
 bool code_is_brief(const struct module *module, const uint8_t *function, const void *brief_callee);
 
 // One for each site: each calls callback_dispatch with its own number as the sixth argument.
-extern const uint8_t code_thunks[] __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern const uint8_t code_thunks[];
 
 // For the code that code_intercept calls, whose callers may have values in vector registers.
-#define CODE_KEEPS_VECTORS __attribute__((target("general-regs-only")))
+#define CODE_KEEPS_VECTORS [[gnu::target("general-regs-only")]]
 void code_call_keeping_vectors(void (*function)(void *), void *argument);

@@ -3,7 +3,7 @@
 
 #include "tracer/thread.h"
 
-#define EMIT_INLINE __attribute__((always_inline)) static inline
+#define EMIT_INLINE [[gnu::always_inline]] static inline
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
@@ -60,7 +60,7 @@ EMIT_INLINE void emit_quickly(struct thread *thread, enum event_kind kind, uint3
     atomic_store_explicit(&block->used_words, used, memory_order_release);
     thread->leaving = false;
     fold->state.ticks = ticks;
-    fold_apply(fold, &event, &state_keeper, NULL);
+    fold_apply(fold, &event, &state_keeper, nullptr);
 }
 
 EMIT_INLINE void emit(struct thread *thread, enum event_kind kind, uint32_t argument,

@@ -25,8 +25,8 @@ enum {
 
 static _Atomic bool listening;
 
-const char *rings_folder(void) {
-    static _Thread_local char path[32];
+const char *rings_folder() {
+    static thread_local char path[32];
     if (*settings()->folder)
         return settings()->folder;
     if (!*path)
@@ -39,7 +39,7 @@ static bool is_private_folder(const struct stat *status) {
            !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-int folder_open(void) {
+int folder_open() {
     if (settings()->folder_too_long)
         return -1;
     const char *path = rings_folder();
@@ -69,12 +69,12 @@ static bool is_locked(int folder, const char *name, struct stat *status) {
 }
 
 bool folder_probe_collector(int folder) {
-    struct stat status = {0};
+    struct stat status = {};
     listening = is_locked(folder, COLLECTOR_LOCK_NAME, &status) && status.st_nlink;
     return listening;
 }
 
-bool collector_listens(void) {
+bool collector_listens() {
     return listening;
 }
 
@@ -82,7 +82,7 @@ static void touch(int folder, const char *name) {
     const int file = openat(folder, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
                             S_IRUSR | S_IWUSR);
     if (file >= 0) {
-        futimens(file, NULL);
+        futimens(file, nullptr);
         close(file);
     }
 }
@@ -137,7 +137,7 @@ void folder_sweep(int folder) {
         (uint64_t)swept.st_mtim.tv_sec == read_clock_ns(CLOCK_REALTIME_COARSE) / 1000000000)
         return;
     struct sweep sweep = {.folder = folder};
-    _Alignas(struct dirent) char entries[4096];
+    alignas(struct dirent) char entries[4096];
     for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < size; sweep.seen++) {
             const struct dirent *entry = (const void *)(entries + at);

@@ -1,10 +1,8 @@
 // The folder in which the shim and a collector meet.
 #pragma once
 
-#include <stdbool.h>
-
 // A descriptor, for the caller to close; -1 if the folder cannot be made or is not safe.
-int folder_open(void);
+int folder_open();
 
 // Looks for a collector, and remembers the answer for collector_listens().
 bool folder_probe_collector(int folder);

@@ -13,13 +13,13 @@
 
 enum { START_TIME_FIELD = 22 };
 
-static uint64_t read_start_time(void) {
+static uint64_t read_start_time() {
     char status[512];
     read_small_file("/proc/self/stat", status, sizeof status);
     const char *field = strrchr(status, ')'); // The name, field 2, may hold anything.
     for (int number = 2; field && number < START_TIME_FIELD; number++)
         field = strchr(field + 1, ' ');
-    return field ? strtoull(field, NULL, 10) : 0;
+    return field ? strtoull(field, nullptr, 10) : 0;
 }
 
 static void read_program(char *program, size_t size) {

@@ -32,8 +32,8 @@ static bool commit_patches(const struct module *module) {
 static const struct library *install(const struct module *module) {
     struct module collector;
     if (module_exporting("uvtrace_untraced", &collector))
-        return NULL;
-    const char *refusal = NULL;
+        return nullptr;
+    const char *refusal = nullptr;
     struct library *library = library_prepare(module, &refusal);
     if (library && commit_patches(module))
         return library_adopt(library);
@@ -42,19 +42,19 @@ static const struct library *install(const struct module *module) {
     patch_abandon();
     if (refusal)
         folder_mark_untraced(refusal);
-    return NULL;
+    return nullptr;
 }
 
 static const struct library *library_of(const void *return_address) {
     struct module module;
     if (!module_of(return_address, &module))
-        return NULL;
+        return nullptr;
     const struct library *library = library_hooked_in(&module);
     if (library)
         return library;
     for (uint32_t i = 0; i < REMEMBERED_CALLERS; i++) {
         if (hopeless[i] == return_address)
-            return NULL;
+            return nullptr;
     }
     library = install(&module);
     if (!library)
@@ -62,7 +62,7 @@ static const struct library *library_of(const void *return_address) {
     return library;
 }
 
-__attribute__((constructor)) static void find_epoll_create1(void) {
+[[gnu::constructor]] static void find_epoll_create1() {
     FIND_NEXT(real_epoll_create1, "epoll_create1");
 }
 

@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 
-#define INTERPOSED __attribute__((visibility("default")))
+#define INTERPOSED [[gnu::visibility("default")]]
 
 // Sets a function pointer, once, to the definition that ours hides. Do it in a constructor too:
 // later, dlsym would wait for a thread that is in dlopen, and clear the program's dlerror().

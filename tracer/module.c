@@ -11,8 +11,7 @@ struct search {
     struct module *found;
 };
 
-static int match_module(struct dl_phdr_info *info, size_t size, void *context) {
-    (void)size;
+static int match_module(struct dl_phdr_info *info, size_t, void *context) {
     const struct search *search = context;
     const struct module module = {info->dlpi_addr, info->dlpi_name ? info->dlpi_name : "",
                                   info->dlpi_phdr, info->dlpi_phnum};
@@ -36,7 +35,7 @@ struct found_object {
 
 static int (*find_object)(const void *address, struct found_object *found);
 
-__attribute__((constructor)) static void look_for_find_object(void) {
+[[gnu::constructor]] static void look_for_find_object() {
     *(void **)&find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
     if (!find_object)
         dlerror();
@@ -77,7 +76,7 @@ const ElfW(Phdr) * module_segment(const struct module *module, const void *addre
             (uintptr_t)address - module->bias - segment->p_vaddr < segment->p_memsz)
             return segment;
     }
-    return NULL;
+    return nullptr;
 }
 
 size_t module_readable_bytes(const struct module *module, const void *address) {
@@ -92,7 +91,7 @@ static const void *segment_of_type(const struct module *module, uint32_t type) {
         if (module->segments[i].p_type == type)
             return (const void *)(module->bias + module->segments[i].p_vaddr);
     }
-    return NULL;
+    return nullptr;
 }
 
 static uintptr_t dynamic_value(const struct module *module, int64_t tag) {
@@ -180,7 +179,7 @@ void **module_import_slot(const struct module *module, const char *name) {
         if (strcmp(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name, name) == 0)
             return (void **)(module->bias + relocations[i].r_offset);
     }
-    return NULL;
+    return nullptr;
 }
 
 // .eh_frame_hdr as every linker writes it: 32-bit distances from the header, sorted by function.

@@ -13,14 +13,14 @@ struct image {
 };
 
 static const void *part_of(const struct image *image, uint64_t offset, uint64_t size) {
-    return offset <= image->size && size <= image->size - offset ? image->bytes + offset : NULL;
+    return offset <= image->size && size <= image->size - offset ? image->bytes + offset : nullptr;
 }
 
 // The file may have been replaced since it was loaded, as by an upgrade.
 static bool is_loaded_image(const struct image *image, const struct module *module) {
     const ElfW(Ehdr) *header = part_of(image, 0, sizeof *header);
     const size_t size = module->segment_count * sizeof *module->segments;
-    const void *segments = header ? part_of(image, header->e_phoff, size) : NULL;
+    const void *segments = header ? part_of(image, header->e_phoff, size) : nullptr;
     if (!segments || memcmp(segments, module->segments, size) != 0)
         return false;
     for (uint32_t i = 0; i < module->segment_count; i++) {
@@ -73,7 +73,7 @@ void module_find_private(const struct module *module, struct symbol *symbols, si
         return;
     struct stat status;
     const size_t size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
-    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    void *bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
     close(file);
     if (bytes == MAP_FAILED)
         return;

@@ -41,13 +41,13 @@ static struct change changes[MAX_CHANGES]; // By address.
 static size_t arena_count, change_count;
 
 // A mutex could stay locked for good in the child of a fork. This lock names its holder's process.
-void patch_lock(void) {
+void patch_lock() {
     const pid_t self = getpid();
     while (atomic_exchange(&locking_process, self) == self)
-        nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = 20000}, nullptr);
 }
 
-void patch_unlock(void) {
+void patch_unlock() {
     locking_process = 0;
 }
 
@@ -65,12 +65,12 @@ static uint8_t *map_near(const void *code) {
         void *start =
             mmap(hint, ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (start == MAP_FAILED)
-            return NULL;
+            return nullptr;
         if (within_reach(start, code))
             return start;
         munmap(start, ARENA_BYTES);
     }
-    return NULL;
+    return nullptr;
 }
 
 static struct arena *arena_near(const void *code) {
@@ -79,9 +79,9 @@ static struct arena *arena_near(const void *code) {
             arena->next + CODE_STUB_BYTES <= arena->start + ARENA_BYTES)
             return arena;
     }
-    uint8_t *start = arena_count < MAX_ARENAS ? map_near(code) : NULL;
+    uint8_t *start = arena_count < MAX_ARENAS ? map_near(code) : nullptr;
     if (!start)
-        return NULL;
+        return nullptr;
     arenas[arena_count] = (struct arena){start, start};
     return &arenas[arena_count++];
 }
@@ -115,8 +115,7 @@ static bool queue_change(uint8_t *place, const void *bytes, uint32_t size) {
         return false; // A linker can merge two functions that have the same code.
     memmove(&changes[at + 1], &changes[at], (change_count++ - at) * sizeof *changes);
     const ElfW(Phdr) *segment = module_segment(&module, place);
-    changes[at] =
-        (struct change){place, {0}, size, protection_of(&module, segment, place), segment};
+    changes[at] = (struct change){place, {}, size, protection_of(&module, segment, place), segment};
     memcpy(changes[at].bytes, bytes, size);
     return true;
 }
@@ -135,7 +134,7 @@ static bool finish_detour(const struct symbol *function, struct arena *arena, co
 
 bool patch_detour_with(const struct symbol *function, void *hook, const void *context,
                        void **original) {
-    struct arena *arena = function->address ? arena_near(function->address) : NULL;
+    struct arena *arena = function->address ? arena_near(function->address) : nullptr;
     if (!arena)
         return false;
     uint8_t *prologue = code_relay(arena->next, hook, context);
@@ -146,11 +145,11 @@ bool patch_detour_with(const struct symbol *function, void *hook, const void *co
 }
 
 bool patch_detour(const struct symbol *function, void *hook, void **original) {
-    return patch_detour_with(function, hook, NULL, original);
+    return patch_detour_with(function, hook, nullptr, original);
 }
 
 bool patch_intercept(const struct symbol *function, const void *context) {
-    struct arena *arena = function->address ? arena_near(function->address) : NULL;
+    struct arena *arena = function->address ? arena_near(function->address) : nullptr;
     if (!arena)
         return false;
     uint8_t *entry;
@@ -192,14 +191,14 @@ static bool protect(const struct window *window, int extra) {
 
 // One store, so that a thread about to run this code sees all of the change or none of it.
 static void apply(const struct change *change) {
-    typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
+    typedef uint64_t unaligned_word [[gnu::aligned(1), gnu::may_alias]];
     volatile unaligned_word *place = (volatile void *)change->place;
     uint64_t word = *place;
     memcpy(&word, change->bytes, change->size);
     *place = word;
 }
 
-bool patch_commit(void) {
+bool patch_commit() {
     bool allowed = true;
     for (size_t i = 0; allowed && i < arena_count; i++)
         allowed = mprotect(arenas[i].start, ARENA_BYTES, PROT_READ | PROT_EXEC) == 0;
@@ -219,7 +218,7 @@ bool patch_commit(void) {
     return allowed;
 }
 
-void patch_abandon(void) {
+void patch_abandon() {
     while (arena_count)
         munmap(arenas[--arena_count].start, ARENA_BYTES);
     change_count = 0;

@@ -22,8 +22,8 @@ bool patch_call(uint8_t *place, void *hook, const void *context);
 bool patch_pointer(void **slot, void *value);
 
 // False, with nothing changed, if the host's code may not be written.
-bool patch_commit(void);
-void patch_abandon(void);
+bool patch_commit();
+void patch_abandon();
 
-void patch_lock(void);
-void patch_unlock(void);
+void patch_lock();
+void patch_unlock();

@@ -29,7 +29,7 @@ static struct name name_of(uint64_t key, uint32_t number, const char *suffix) {
     return name;
 }
 
-static uint64_t file_size_limit(void) {
+static uint64_t file_size_limit() {
     struct rlimit limit;
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : 0;
 }
@@ -50,7 +50,7 @@ static const char *map_ring(int descriptor, uint32_t blocks, struct ring_file *f
         posix_fallocate(descriptor, 0, (off_t)ring_bytes(blocks)) != 0)
         return "the rings folder is full";
     const size_t bytes = ring_bytes(file->blocks_mapped);
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    void *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (memory == MAP_FAILED)
         return "its ring could not be mapped";
     if (madvise(memory, bytes, MADV_DONTFORK) != 0) {
@@ -61,7 +61,7 @@ static const char *map_ring(int descriptor, uint32_t blocks, struct ring_file *f
     file->ring = memory;
     file->ring->magic = RING_MAGIC;
     file->ring->block_count = blocks;
-    return NULL;
+    return nullptr;
 }
 
 const char *ring_file_create(int folder, uint64_t key, uint32_t number, uint32_t blocks,

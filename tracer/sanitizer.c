@@ -4,12 +4,12 @@
 
 #include <stddef.h>
 
-const char *asan_default_options(void) __asm__("__asan_default_options");
+const char *asan_default_options() __asm__("__asan_default_options");
 
 // This runs before the sanitizer's own string functions work.
-INTERPOSED const char *asan_default_options(void) {
+INTERPOSED const char *asan_default_options() {
     static volatile char options[1024] = "verify_asan_link_order=0:";
-    static const char *(*hidden)(void);
+    static const char *(*hidden)();
     FIND_NEXT(hidden, "__asan_default_options");
     size_t length = 0;
     while (options[length++] != ':')

@@ -39,7 +39,7 @@ static bool resolve_folder(char *folder, size_t size, const char *given) {
     return true;
 }
 
-const struct settings *settings(void) {
+const struct settings *settings() {
     static struct settings read;
     if (read.start_ticks)
         return &read;
@@ -48,14 +48,14 @@ const struct settings *settings(void) {
     read.folder_too_long =
         folder && *folder && !resolve_folder(read.folder, sizeof read.folder, folder);
     read.features_off = parse_features(getenv("UVTRACE_WITHOUT"));
-    read.infer_phases = getenv("UVTRACE_INFER_PHASES") != NULL;
+    read.infer_phases = getenv("UVTRACE_INFER_PHASES") != nullptr;
     read.start_ticks = clock_read_ticks();
     errno = host_errno;
     return &read;
 }
 
 // Another library's constructor may make a loop before this one runs, hence the lazy reading.
-__attribute__((constructor)) static void read_settings(void) {
+[[gnu::constructor]] static void read_settings() {
     settings();
 }
 

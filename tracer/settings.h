@@ -1,7 +1,6 @@
 // What the environment asked for when the process began; the program may change it later.
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct settings {
@@ -12,4 +11,4 @@ struct settings {
     bool folder_too_long;
 };
 
-const struct settings *settings(void);
+const struct settings *settings();

@@ -65,13 +65,13 @@ static uint8_t publish_module(struct ring_header *ring, const struct module *mod
 void sites_publish(struct thread *thread, uint32_t site) {
     const int host_errno = errno;
     struct ring_header *ring = thread->ring;
-    struct module module = {0};
+    struct module module = {};
     uint8_t index = RING_MAX_MODULES;
     for (uint32_t next = thread->sites_published; next <= site; next++) {
         // NULL only if another thread is making this site right now.
         const void *function = __atomic_load_n(&sites[next].function, __ATOMIC_ACQUIRE);
         if (!module_segment(&module, function)) {
-            module = (struct module){0};
+            module = (struct module){};
             index = module_of(function, &module) ? publish_module(ring, &module) : RING_MAX_MODULES;
         }
         sites[next].is_brief = function && code_is_brief(&module, function, v8.set_idle);

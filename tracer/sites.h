@@ -13,9 +13,9 @@ struct site {
     bool is_brief; // Quicker than a time stamp. Known once some thread has published it.
 };
 
-extern struct site sites[SITE_COUNT] __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern struct site sites[SITE_COUNT];
 // A hash table of site numbers plus one, never emptied.
-extern _Atomic uint16_t site_slots[SITE_SLOTS] __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern _Atomic uint16_t site_slots[SITE_SLOTS];
 
 CODE_KEEPS_VECTORS static inline uint32_t site_hash(const void *function) {
     return (uint32_t)((uintptr_t)function * UINT64_C(0x9e3779b97f4a7c15) >> 53) % SITE_SLOTS;
@@ -35,7 +35,7 @@ CODE_KEEPS_VECTORS static inline void *known_thunk(const void *function, enum ca
         // Pairs with the release in thunk_for().
         const uint32_t entry = atomic_load_explicit(&site_slots[slot], memory_order_acquire);
         if (!entry)
-            return NULL;
+            return nullptr;
         if (sites[entry - 1].function == function && sites[entry - 1].kind == kind)
             return (void *)(code_thunks + (size_t)(entry - 1) * CODE_THUNK_BYTES);
     }

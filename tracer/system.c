@@ -8,14 +8,14 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-struct host_state host_state_save(void) {
+struct host_state host_state_save() {
     struct host_state host = {errno};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &host.cancel_state);
     return host;
 }
 
 void host_state_restore(struct host_state host) {
-    pthread_setcancelstate(host.cancel_state, NULL);
+    pthread_setcancelstate(host.cancel_state, nullptr);
     errno = host.error;
 }
 
@@ -31,13 +31,13 @@ size_t read_small_file(const char *path, char *text, size_t size) {
 
 uint64_t read_clock_ns(clockid_t clock) {
     const int host_errno = errno;
-    struct timespec now = {0};
+    struct timespec now = {};
     clock_gettime(clock, &now);
     errno = host_errno;
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-uint64_t address_space_share(void) {
+uint64_t address_space_share() {
     enum { SHARES = 128 };
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) != 0)
@@ -46,13 +46,13 @@ uint64_t address_space_share(void) {
 }
 
 void *map_wiped_on_fork(size_t size) {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
-        return NULL;
+        return nullptr;
     if (madvise(memory, size, MADV_WIPEONFORK) == 0)
         return memory;
     munmap(memory, size);
-    return NULL;
+    return nullptr;
 }
 
 void copy_text(char *to, size_t size, const char *text) {

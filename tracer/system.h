@@ -10,7 +10,7 @@
 struct host_state {
     int error, cancel_state;
 };
-struct host_state host_state_save(void);
+struct host_state host_state_save();
 void host_state_restore(struct host_state host);
 
 // Returns the length. The text always ends with a NUL, and is empty if it cannot be read.
@@ -19,7 +19,7 @@ size_t read_small_file(const char *path, char *text, size_t size);
 uint64_t read_clock_ns(clockid_t clock); // 0 on failure. Keeps errno.
 
 // The most that one mapping of ours may take of a limited address space; UINT64_MAX with no limit.
-uint64_t address_space_share(void);
+uint64_t address_space_share();
 
 // Zeroed memory that the child of a fork sees zeroed again; NULL on failure.
 void *map_wiped_on_fork(size_t size);

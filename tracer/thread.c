@@ -24,12 +24,14 @@ struct process {
 
 // Stand-ins for a thread that has no state: before its first try at a ring, and after its last.
 static struct thread not_started, ended = {.refused = true};
-_Thread_local struct thread *this_thread = &not_started;
+thread_local struct thread *this_thread = &not_started;
 
 static struct process *process;
 static pid_t first_pid;
 static pthread_key_t thread_key;
-static struct { const char *feature, *reason; } process_degraded[RING_MAX_DEGRADED];
+static struct {
+    const char *feature, *reason;
+} process_degraded[RING_MAX_DEGRADED];
 static _Atomic uint32_t process_degraded_count;
 
 void thread_degrade(struct thread *thread, const char *feature, const char *reason) {
@@ -88,7 +90,7 @@ static void end_thread(void *state) {
     host_state_restore(host);
 }
 
-__attribute__((destructor)) static void end_process(void) {
+[[gnu::destructor]] static void end_process() {
     // The child of a vfork shares our memory.
     if (!process || process->identity.pid != getpid())
         return;
@@ -96,13 +98,13 @@ __attribute__((destructor)) static void end_process(void) {
     struct thread *thread = thread_current();
     if (thread) {
         end_events(thread);
-        thread->ring = NULL;
+        thread->ring = nullptr;
     }
     remove_unwanted_rings(0, process->ring_count);
     host_state_restore(host);
 }
 
-static void set_up_process(void) {
+static void set_up_process() {
     first_pid = getpid();
     if (pthread_key_create(&thread_key, end_thread) == 0)
         process = map_wiped_on_fork(sizeof *process);
@@ -155,8 +157,8 @@ static const char *open_ring(struct thread *thread, int folder, enum role role) 
         thread_degrade(thread, "rings",
                        "$UVTRACE_DIR is not on tmpfs, so a slow disk can hold up the program");
     if (ring_file_publish(folder, identity.process_key, thread->ring_number))
-        return NULL;
-    thread->ring = NULL;
+        return nullptr;
+    thread->ring = nullptr;
     munmap(ring, ring_bytes(file.blocks_mapped));
     return "its ring could not be renamed";
 }
@@ -166,10 +168,10 @@ static void start(enum role role) {
     pthread_once(&once, set_up_process);
     struct thread *thread = this_thread;
     if (thread == &not_started) { // Otherwise a fork has wiped it.
-        thread = process ? map_wiped_on_fork(sizeof *thread) : NULL;
+        thread = process ? map_wiped_on_fork(sizeof *thread) : nullptr;
         if (thread && pthread_setspecific(thread_key, thread) != 0) {
             munmap(thread, sizeof *thread);
-            thread = NULL;
+            thread = nullptr;
         }
     }
     this_thread = thread ? thread : &ended;
@@ -200,6 +202,6 @@ struct thread *thread_start(enum role role) {
     return thread_current();
 }
 
-bool thread_was_forked(void) {
+bool thread_was_forked() {
     return this_thread != &not_started && !this_thread->refused;
 }

@@ -69,11 +69,11 @@ struct thread {
 };
 
 // Never NULL, but its ring may be.
-extern _Thread_local struct thread *this_thread __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern thread_local struct thread *this_thread;
 
 // NULL if this thread is not traced. Safe in a signal handler.
-static inline struct thread *thread_current(void) {
-    return this_thread->ring ? this_thread : NULL;
+static inline struct thread *thread_current() {
+    return this_thread->ring ? this_thread : nullptr;
 }
 
 // Gives this thread a ring unless it has one. NULL if it cannot be traced. Keeps errno.
@@ -92,10 +92,10 @@ void process_degrade(const char *feature, const char *reason);
 bool feature_wanted(enum feature feature);
 
 // Whether a collector held the rings folder when this process last looked.
-bool collector_listens(void);
+bool collector_listens();
 
 // The rings folder, whose owner and mode have been checked.
-const char *rings_folder(void);
+const char *rings_folder();
 
 // Whether this thread was traced until a fork, and has not tried for a new ring since.
-bool thread_was_forked(void);
+bool thread_was_forked();

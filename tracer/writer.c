@@ -74,7 +74,7 @@ void emit_event(struct thread *thread, const struct event *event, uint64_t ticks
     thread->leaving = false;
     writer_put(thread, &written, ticks);
     thread->ring->state.ticks = ticks;
-    fold_apply(&thread->ring->fold, &written, &state_keeper, NULL);
+    fold_apply(&thread->ring->fold, &written, &state_keeper, nullptr);
 }
 
 void thread_emit(struct thread *thread, const struct event *event) {

@@ -65,13 +65,13 @@ static bool is_inside(const struct remedy *remedy, const struct stall *stall, co
 static const char *advice_on_call(struct trace *trace, const struct stall *stall) {
     // Without a native call that holds the stall, the stack is only one of many.
     if (!stall->native_call)
-        return NULL;
+        return nullptr;
     g_autoptr(GArray) stack = trace_stack(trace, stall->stack);
     for (size_t i = 0; i < G_N_ELEMENTS(remedies); i++) {
         if (is_inside(&remedies[i], stall, stack))
             return remedies[i].advice;
     }
-    return NULL;
+    return nullptr;
 }
 
 // The culprit is then the module's own code.
@@ -91,7 +91,7 @@ const char *stall_advice(struct trace *trace, const struct stall *stall) {
     if (stall->cause == STALL_DESCHEDULED)
         return "Suspect the machine's load, a CPU limit or SIGSTOP before the code.";
     if (stall->phase == PHASE_STARTUP)
-        return NULL;
+        return nullptr;
     const char *advice = advice_on_call(trace, stall);
     if (advice)
         return advice;
@@ -104,5 +104,5 @@ const char *stall_advice(struct trace *trace, const struct stall *stall) {
         return "Start fewer at once, so that the work spreads over several iterations.";
     if (stall->cause == STALL_GC)
         return "Allocate less at a time, or keep fewer objects alive.";
-    return NULL;
+    return nullptr;
 }

@@ -95,7 +95,7 @@ void bar_from_detail(struct bar *bar, struct trace *trace, const struct loop *lo
     struct builder builder = start_bar(bar, iteration->busy_ns);
     struct scan *scan = scan_open(
         trace, loop->id, scan_iterations(iteration->number, iteration->number), SCAN_SLICE);
-    const struct scan_item *item = NULL;
+    const struct scan_item *item = nullptr;
     while (scan_chunks_read(scan) <= BAR_MAX_CHUNKS && (item = scan_next(scan))) {
         const struct scan_slice *slice = &item->slice;
         if (slice->activity == ACTIVITY_WAITING)
@@ -113,7 +113,7 @@ static enum fill main_fill_between(const struct bar *bar, double from_ns, double
     const double slots_per_ns = BAR_SLOTS / (double)bar->busy_ns;
     const int first = (int)fmin(from_ns * slots_per_ns, BAR_SLOTS - 1);
     const int last = (int)fmin(to_ns * slots_per_ns, BAR_SLOTS - 1);
-    int counts[FILL_COUNT] = {0};
+    int counts[FILL_COUNT] = {};
     enum fill most = (enum fill)bar->slots[first];
     for (int slot = first; slot < last; slot++) {
         if (++counts[bar->slots[slot]] > counts[most])
@@ -142,9 +142,9 @@ int bar_draw(struct canvas *canvas, int x, int y, int columns, const struct bar 
              uint64_t full_ns, struct legend *legend) {
     if (columns <= 0 || !bar->busy_ns)
         return 0;
-    int widths[BAR_MAX_RUNS] = {0}, drawn = 0;
+    int widths[BAR_MAX_RUNS] = {}, drawn = 0;
     const int total = share_out_columns(bar, columns, MAX(full_ns, bar->busy_ns), widths);
-    struct legend unused = {0};
+    struct legend unused = {};
     legend = legend ? legend : &unused;
     double start_ns = 0;
     for (uint32_t i = 0; i < bar->run_count; start_ns += (double)bar->runs[i++].busy_ns) {
@@ -164,7 +164,7 @@ int bar_draw(struct canvas *canvas, int x, int y, int columns, const struct bar 
 
 char *legend_text(struct legend legend) {
     static const char *const fills[FILL_COUNT] = {"callback", "nextTick", "microtask", "GC"};
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
         if (legend.phases >> phase & 1)
             g_string_append_printf(text, "%s %s  ", phase_letter(phase), phase_name(phase));

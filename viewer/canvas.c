@@ -42,7 +42,7 @@ struct ink_style ink_style(enum ink ink) {
 
 struct canvas *canvas_open(int width, int height, bool ascii) {
     struct canvas *canvas = g_new(struct canvas, 1);
-    *canvas = (struct canvas){MAX(width, 0), MAX(height, 0), ascii, NULL};
+    *canvas = (struct canvas){MAX(width, 0), MAX(height, 0), ascii, nullptr};
     canvas->cells = g_new(struct cell, (size_t)canvas->width * (size_t)canvas->height);
     canvas_clear(canvas);
     return canvas;
@@ -80,7 +80,7 @@ char *canvas_spell(const char *text, bool ascii) {
     char *escaped = text_escape(text, false);
     if (!ascii || g_str_is_ascii(escaped))
         return escaped;
-    g_autoptr(GString) plain = g_string_new(NULL);
+    g_autoptr(GString) plain = g_string_new(nullptr);
     for (const char *at = escaped; *at; at = g_utf8_next_char(at)) {
         const gunichar c = g_utf8_get_char(at);
         const gunichar stand_in = c < 0x80 ? c : (gunichar)ascii_stand_in(c);
@@ -113,10 +113,10 @@ static struct cell *claim_cell(struct canvas *canvas, int x, int y, enum ink ink
 // Takes safe text that fits `columns`, or the part of it that does.
 static int put_spelled(struct canvas *canvas, int x, int y, int columns, enum ink ink,
                        const char *text) {
-    struct cell *latest = NULL;
+    struct cell *latest = nullptr;
     int used = 0;
     for (const char *at = text; *at; at = g_utf8_next_char(at)) {
-        char glyph[8] = {0};
+        char glyph[8] = {};
         memcpy(glyph, at, (size_t)(g_utf8_next_char(at) - at));
         const int width = text_columns(glyph);
         if (width == 0 && latest && strlen(latest->glyph) + strlen(glyph) < sizeof latest->glyph)
@@ -204,11 +204,11 @@ void canvas_print(const struct canvas *canvas, FILE *out, bool colour) {
 struct terminal terminal_of(FILE *stream) {
     const char *term = getenv("TERM"), *no_colour = getenv("NO_COLOR");
     const char *chosen = getenv("COLUMNS");
-    struct winsize size = {0};
+    struct winsize size = {};
     const bool is_terminal = ioctl(fileno(stream), TIOCGWINSZ, &size) == 0;
     guint64 columns = size.ws_col ? size.ws_col : PIPE_COLUMNS;
     if (chosen)
-        g_ascii_string_to_unsigned(chosen, 10, 1, MAX_COLUMNS, &columns, NULL);
+        g_ascii_string_to_unsigned(chosen, 10, 1, MAX_COLUMNS, &columns, nullptr);
     return (struct terminal){
         .columns = (int)MIN(columns, MAX_COLUMNS),
         .colour = is_terminal && g_strcmp0(term, "dumb") != 0 && !(no_colour && *no_colour),

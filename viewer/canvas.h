@@ -3,7 +3,6 @@
 
 #include "schemas/vocabulary.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -50,8 +49,8 @@ void canvas_clear(struct canvas *canvas);
 // Controls and broken UTF-8 are always spelled out. On an ASCII canvas, our own lines, blocks and
 // arrows (─ │ └ █ ▒ ▁ ▸ · … ↑) become one ASCII character each, and the rest is spelled out.
 int canvas_text(struct canvas *canvas, int x, int y, int columns, enum ink ink, const char *text);
-int canvas_printf(struct canvas *canvas, int x, int y, int columns, enum ink ink,
-                  const char *format, ...) __attribute__((format(printf, 6, 7)));
+[[gnu::format(printf, 6, 7)]] int canvas_printf(struct canvas *canvas, int x, int y, int columns,
+                                                enum ink ink, const char *format, ...);
 // Right-aligned in the `columns` from x.
 int canvas_right(struct canvas *canvas, int x, int y, int columns, enum ink ink, const char *text);
 void canvas_fill(struct canvas *canvas, int x, int y, int columns, enum ink ink, const char *glyph);

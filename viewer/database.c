@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -54,8 +53,8 @@ static int check_file(const char *path, struct error *err) {
 }
 
 static int read_number(sqlite3 *database, const char *sql, int64_t *number) {
-    sqlite3_stmt *statement = NULL;
-    int status = sqlite3_prepare_v2(database, sql, -1, &statement, NULL);
+    sqlite3_stmt *statement = nullptr;
+    int status = sqlite3_prepare_v2(database, sql, -1, &statement, nullptr);
     if (status == SQLITE_OK && sqlite3_step(statement) == SQLITE_ROW)
         *number = sqlite3_column_int64(statement, 0);
     return status == SQLITE_OK ? sqlite3_finalize(statement) : status;
@@ -64,17 +63,17 @@ static int read_number(sqlite3 *database, const char *sql, int64_t *number) {
 // Nothing that the file defines may run: no view, trigger, function or virtual table.
 static sqlite3 *connect_warily(const char *path, const char *options) {
     g_autofree char *here = g_get_current_dir();
-    g_autofree char *full = g_build_filename(*path == '/' ? "/" : here, path, NULL);
+    g_autofree char *full = g_build_filename(*path == '/' ? "/" : here, path, nullptr);
     g_autofree char *escaped = g_uri_escape_string(full, "/", FALSE);
-    g_autofree char *uri = g_strconcat("file://", escaped, "?mode=ro", options, NULL);
-    sqlite3 *database = NULL;
+    g_autofree char *uri = g_strconcat("file://", escaped, "?mode=ro", options, nullptr);
+    sqlite3 *database = nullptr;
     sqlite3_open_v2(uri, &database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX,
-                    NULL);
-    sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-    sqlite3_drop_modules(database, (const char *[]){"json_each", "json_tree", NULL});
+                    nullptr);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+    sqlite3_drop_modules(database, (const char *[]){"json_each", "json_tree", nullptr});
     sqlite3_limit(database, SQLITE_LIMIT_LENGTH, TRACE_MAX_ROW_BYTES);
     sqlite3_limit(database, SQLITE_LIMIT_ATTACHED, 0);
     sqlite3_busy_timeout(database, BUSY_TIMEOUT_MS);
@@ -90,11 +89,11 @@ static sqlite3 *connect_on_any_medium(const char *path) {
     const int status = read_number(database, "PRAGMA application_id", &ignored);
     if (status != SQLITE_CANTOPEN && status != SQLITE_READONLY)
         return database;
-    g_autofree char *log = g_strconcat(sqlite3_db_filename(database, "main"), "-wal", NULL);
+    g_autofree char *log = g_strconcat(sqlite3_db_filename(database, "main"), "-wal", nullptr);
     sqlite3_close(database);
     database = connect_warily(path, access(log, F_OK) == 0 ? "&vfs=unix-none" : "&immutable=1");
-    sqlite3_db_config(database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    sqlite3_exec(database, "PRAGMA locking_mode = EXCLUSIVE", NULL, NULL, NULL);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+    sqlite3_exec(database, "PRAGMA locking_mode = EXCLUSIVE", nullptr, nullptr, nullptr);
     return database;
 }
 
@@ -117,7 +116,7 @@ static int check_format(sqlite3 *database, const char *path, struct error *err) 
 static int check_tables(sqlite3 *database, const char *path, struct error *err) {
     int64_t computed_columns = 0;
     struct error fault;
-    sqlite3_exec(database, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
+    sqlite3_exec(database, "PRAGMA cell_size_check = ON", nullptr, nullptr, nullptr);
     const int status = check_trace_schema(database, true, &fault);
     if (status == SQLITE_CORRUPT)
         return error_set(err, "cannot read %s: it is damaged or cut short (%s)", path, fault.text);
@@ -134,10 +133,10 @@ static int check_tables(sqlite3 *database, const char *path, struct error *err) 
 
 sqlite3 *database_open(const char *path, struct error *err) {
     if (check_file(path, err) < 0)
-        return NULL;
+        return nullptr;
     sqlite3 *database = connect_on_any_medium(path);
     if (check_format(database, path, err) == 0 && check_tables(database, path, err) == 0)
         return database;
     sqlite3_close(database);
-    return NULL;
+    return nullptr;
 }

@@ -154,7 +154,7 @@ void page_verdict(struct page *page, enum ink ink, const char *word, const char 
 }
 
 static char *shell_word(const char *path) {
-    g_autofree char *word = g_strconcat(*path == '-' ? "./" : "", path, NULL);
+    g_autofree char *word = g_strconcat(*path == '-' ? "./" : "", path, nullptr);
     const bool plain = !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./+,:@")];
     return plain ? g_steal_pointer(&word) : g_shell_quote(word);
 }

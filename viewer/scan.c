@@ -133,8 +133,7 @@ FOLD_INLINE void on_event(void *context, const struct fold *fold, const struct e
             now_ns, fold->state.iteration, fold->phase, fold->queue, fold->state.depth, *event};
 }
 
-FOLD_INLINE void on_span(void *context, const struct fold *fold, const struct span *span) {
-    (void)fold;
+FOLD_INLINE void on_span(void *context, const struct fold *, const struct span *span) {
     struct scan *scan = context;
     if (!(scan->types & SCAN_SPAN))
         return;
@@ -150,9 +149,8 @@ FOLD_INLINE void on_span(void *context, const struct fold *fold, const struct sp
     copy->end_ns = end_ns;
 }
 
-FOLD_INLINE void on_iteration(void *context, const struct fold *fold,
+FOLD_INLINE void on_iteration(void *context, const struct fold *,
                               const struct iteration *iteration) {
-    (void)fold;
     struct scan *scan = context;
     if (!(scan->types & SCAN_ITERATION))
         return;
@@ -167,7 +165,7 @@ FOLD_INLINE void on_iteration(void *context, const struct fold *fold,
     copy->end_ns = end_ns;
 }
 
-static const struct fold_sink sink = {on_elapse, on_event, on_span, on_iteration, NULL};
+static const struct fold_sink sink = {on_elapse, on_event, on_span, on_iteration, nullptr};
 // The same with less to do, for the scans that are often long.
 static const struct fold_sink iteration_sink = {.event = on_loss, .iteration = on_iteration};
 static const struct fold_sink span_sink = {.event = on_loss, .span = on_span};
@@ -215,18 +213,18 @@ static void fold_batch(struct scan *scan) {
 
 // A chunk is larger than a query may give. NULL if it is damaged.
 static const uint32_t *read_words(struct scan *scan, size_t *count) {
-    sqlite3_blob *blob = NULL;
+    sqlite3_blob *blob = nullptr;
     int status = sqlite3_blob_open(trace_database(scan->trace), "main", "chunks", "words",
                                    scan->chunk.id, false, &blob);
     const int size = sqlite3_blob_bytes(blob);
-    g_autofree void *bytes = size <= CHUNK_MAX_BYTES ? g_malloc((size_t)size) : NULL;
+    g_autofree void *bytes = size <= CHUNK_MAX_BYTES ? g_malloc((size_t)size) : nullptr;
     if (bytes)
         status = sqlite3_blob_read(blob, bytes, size, 0);
     if (status != SQLITE_OK && status != SQLITE_ERROR) // The latter is for a value that is no blob.
         trace_read_failed(scan->trace);
     sqlite3_blob_close(blob);
     return bytes && status == SQLITE_OK ? chunk_decode(scan->codec, bytes, (size_t)size, count)
-                                        : NULL;
+                                        : nullptr;
 }
 
 static void take_chunk(struct scan *scan, const struct row *row) {
@@ -245,7 +243,7 @@ static void take_chunk(struct scan *scan, const struct row *row) {
         add_item(scan, SCAN_CHUNK)->reached_ns = row_count(row, 1);
     size_t count = 0;
     scan->at = read_words(scan, &count);
-    scan->end = scan->at ? scan->at + count : NULL;
+    scan->end = scan->at ? scan->at + count : nullptr;
     if (scan->at) {
         close_gap(scan, start_ns, row_count(row, 4));
     } else {
@@ -364,7 +362,7 @@ static bool refill(struct scan *scan) {
 
 const struct scan_item *scan_next(struct scan *scan) {
     if (scan->next_item == scan->item_count && !refill(scan))
-        return NULL;
+        return nullptr;
     return &scan->items[scan->next_item++];
 }
 

@@ -84,7 +84,7 @@ static inline struct scan_range scan_iterations(uint64_t first, uint64_t last) {
     return (struct scan_range){0, UINT64_MAX, first, last};
 }
 
-static inline struct scan_range scan_everything(void) {
+static inline struct scan_range scan_everything() {
     return scan_times(0, UINT64_MAX);
 }
 

@@ -154,7 +154,7 @@ char *culprit_key(struct trace *trace, const struct stall *stall) {
                                (const void *)frame->function, (const void *)frame->file,
                                frame_is_named(frame) ? 0 : frame->line);
     }
-    const struct site none = {0};
+    const struct site none = {};
     const struct site *site =
         stall->site < 0 ? &none : trace_site(trace, stall->loop, (uint32_t)stall->site);
     return g_strdup_printf("%d %d site %p %p %" G_GUINT64_FORMAT, stall->phase, stall->queue,
@@ -169,7 +169,7 @@ static int by_total(const void *left, const void *right) {
 
 GArray *group_stalls(struct trace *trace, const GArray *stalls) {
     GArray *groups = g_array_new(FALSE, TRUE, sizeof(struct culprit_group));
-    g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     for (guint i = 0; i < stalls->len; i++) {
         const struct stall *stall = &g_array_index(stalls, struct stall, i);
         char *key = culprit_key(trace, stall);

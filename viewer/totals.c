@@ -15,7 +15,7 @@ static void add_work(struct work *sum, struct work work) {
 }
 
 void trace_totals(struct trace *trace, int64_t loop, struct totals *totals) {
-    *totals = (struct totals){0};
+    *totals = (struct totals){};
     TRACE_ROWS (row, trace,
                 OF_LOOPS(loop, "SELECT phase, queue, busy_ns, count, jobs FROM phase_totals", ""),
                 loop) {
@@ -31,7 +31,7 @@ void trace_totals(struct trace *trace, int64_t loop, struct totals *totals) {
 
 void trace_histogram(struct trace *trace, int64_t loop, enum metric metric,
                      struct histogram *histogram) {
-    *histogram = (struct histogram){0};
+    *histogram = (struct histogram){};
     const char *name = metric_name(metric);
     struct row row = trace_query(
         trace, OF_LOOPS(loop, "SELECT low_ns, count FROM histograms", " AND metric = ?2"),
@@ -75,7 +75,7 @@ bool trace_iteration(struct trace *trace, int64_t loop, uint64_t number,
     }
     struct scan *scan = scan_open(trace, loop, scan_iterations(number, number), SCAN_ITERATION);
     const struct scan_item *item = scan_next(scan);
-    const bool found = item != NULL;
+    const bool found = item != nullptr;
     if (found)
         *iteration = item->iteration;
     scan_close(scan);

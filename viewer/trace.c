@@ -63,10 +63,10 @@ struct row trace_query(struct trace *trace, const char *sql, const int64_t *para
     if (trace->open_rows++ == 0)
         trace_begin_read(trace);
     row.counted = true;
-    void *idle = NULL;
-    if (g_hash_table_steal_extended(trace->statements, sql, NULL, &idle))
+    void *idle = nullptr;
+    if (g_hash_table_steal_extended(trace->statements, sql, nullptr, &idle))
         row.statement = idle;
-    else if (sqlite3_prepare_v2(trace->database, sql, -1, &row.statement, NULL) != SQLITE_OK)
+    else if (sqlite3_prepare_v2(trace->database, sql, -1, &row.statement, nullptr) != SQLITE_OK)
         trace_read_failed(trace);
     for (int i = 0; i < sqlite3_bind_parameter_count(row.statement); i++)
         sqlite3_bind_int64(row.statement, i + 1, parameters[i]);
@@ -95,7 +95,7 @@ void row_finish(struct row *row) {
     sqlite3_reset(row->statement);
     g_hash_table_replace(row->trace->statements, (void *)sqlite3_sql(row->statement),
                          row->statement);
-    row->statement = NULL;
+    row->statement = nullptr;
 }
 
 bool row_known(const struct row *row, int column) {
@@ -113,7 +113,7 @@ uint64_t row_count(const struct row *row, int column) {
 
 const char *row_text(const struct row *row, int column) {
     const char *text = (const char *)sqlite3_column_text(row->statement, column);
-    return text ? g_string_chunk_insert_const(row->trace->strings, text) : NULL;
+    return text ? g_string_chunk_insert_const(row->trace->strings, text) : nullptr;
 }
 
 int row_id(const struct row *row, int column, const char *(*name_of)(uint32_t), uint32_t count,
@@ -240,26 +240,26 @@ struct trace *trace_open(const char *path, struct error *err) {
     struct trace *trace = g_new0(struct trace, 1);
     trace->strings = g_string_chunk_new(4096);
     trace->info.path = g_string_chunk_insert(trace->strings, path);
-    trace->statements = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, finalize);
+    trace->statements = g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, finalize);
     trace->loops = g_array_new(FALSE, FALSE, sizeof(struct loop));
     trace->loops_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
-    trace->sites = g_hash_table_new_full(g_direct_hash, g_direct_equal, NULL, g_free);
+    trace->sites = g_hash_table_new_full(g_direct_hash, g_direct_equal, nullptr, g_free);
     if (trace_refresh(trace, err) == 0)
         return trace;
     trace_close(trace);
-    return NULL;
+    return nullptr;
 }
 
 struct trace *trace_open_snapshot(const char *path, struct error *err) {
     struct trace *trace = trace_open(path, err);
     if (!trace)
-        return NULL;
-    sqlite3_exec(trace->database, "BEGIN", NULL, NULL, NULL);
+        return nullptr;
+    sqlite3_exec(trace->database, "BEGIN", nullptr, nullptr, nullptr);
     if (read_number(trace, "PRAGMA data_version") == trace->data_version ||
         trace_refresh(trace, err) == 0)
         return trace;
     trace_close(trace);
-    return NULL;
+    return nullptr;
 }
 
 void trace_close(struct trace *trace) {

@@ -68,7 +68,7 @@ struct row {
 };
 
 #define TRACE_ROWS(row, trace, sql, ...)                                                           \
-    for (struct row row __attribute__((cleanup(row_finish))) =                                     \
+    for (struct row row [[gnu::cleanup(row_finish)]] =                                             \
              trace_query(trace, sql, (const int64_t[8]){0, ##__VA_ARGS__} + 1);                    \
          row_next(&row);)
 

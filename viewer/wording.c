@@ -16,7 +16,7 @@ static const char *base_name(const char *path) {
 }
 
 char *loop_label(const struct loop *loop) {
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     if (loop->role != ROLE_MAIN)
         g_string_printf(text, "%s %" G_GINT64_FORMAT " of ", role_name(loop->role), loop->tid);
     g_string_append(text, base_name(loop->program));
@@ -35,7 +35,7 @@ static char *short_symbol(const char *symbol) {
     if (lambda)
         g_string_truncate(name, (size_t)(lambda - name->str));
     const char *last = g_strrstr(name->str, "::");
-    const char *before = last ? g_strrstr_len(name->str, last - name->str, "::") : NULL;
+    const char *before = last ? g_strrstr_len(name->str, last - name->str, "::") : nullptr;
     return g_strdup(before ? before + 2 : name->str);
 }
 
@@ -46,15 +46,15 @@ static char *site_function(const struct site *site) {
     if (site->module && *site->module)
         return g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", base_name(site->module),
                                site->module_offset);
-    return NULL;
+    return nullptr;
 }
 
 char *site_label(const struct site *site) {
     g_autofree char *function = site_function(site);
     if (function && g_strcmp0(site->kind, callback_kind_name(CALLBACK_BROWSER)) == 0)
         return g_steal_pointer(&function);
-    return g_strconcat(site->kind ? site->kind : "unknown", " callback", function ? " " : NULL,
-                       function, NULL);
+    return g_strconcat(site->kind ? site->kind : "unknown", " callback", function ? " " : nullptr,
+                       function, nullptr);
 }
 
 char *span_label(struct trace *trace, int64_t loop, const struct span *span) {
@@ -66,9 +66,9 @@ char *span_label(struct trace *trace, int64_t loop, const struct span *span) {
     case SPAN_CALLBACK:
         return site_label(trace_site(trace, loop, span->detail));
     case SPAN_DRAIN:
-        return g_strconcat(queue_label((enum queue)span->detail), " drain", NULL);
+        return g_strconcat(queue_label((enum queue)span->detail), " drain", nullptr);
     case SPAN_GC:
-        return g_strdelimit(g_strconcat("GC, ", gc_kind_name(span->detail), NULL), "_", ' ');
+        return g_strdelimit(g_strconcat("GC, ", gc_kind_name(span->detail), nullptr), "_", ' ');
     case SPAN_NESTED_RUN:
         break;
     }
@@ -99,7 +99,7 @@ char *span_remark(const struct span *span) {
     if (span->type == SPAN_CALLBACK && span->value > 0)
         return g_strdup_printf("ran %s late",
                                format_duration((uint64_t)span->value * NS_PER_US).text);
-    return NULL;
+    return nullptr;
 }
 
 const char *span_type_name(uint32_t type) {
@@ -120,9 +120,9 @@ const char *job_kind_label(uint32_t kind) {
 
 char *job_label(struct trace *trace, int64_t loop, enum job_kind kind, uint32_t detail) {
     if (kind == JOB_FS)
-        return g_strconcat("fs ", fs_operation_name(detail), NULL);
+        return g_strconcat("fs ", fs_operation_name(detail), nullptr);
     g_autofree char *function =
-        kind == JOB_WORK ? site_function(trace_site(trace, loop, detail)) : NULL;
+        kind == JOB_WORK ? site_function(trace_site(trace, loop, detail)) : nullptr;
     if (function && g_str_has_prefix(function, "ThreadPoolWork::")) // Node's one door to the pool.
         return g_strdup("crypto, zlib or addon work");
     return g_strdup(function ? function : job_kind_label(kind));
@@ -151,7 +151,7 @@ static const char *short_path(const char *path) {
 
 char *frame_place(const struct source_frame *frame) {
     if (!frame->file || !*frame->file)
-        return NULL;
+        return nullptr;
     if (!frame->line)
         return g_strdup(short_path(frame->file));
     return g_strdup_printf("%s:%" G_GINT64_FORMAT, short_path(frame->file), frame->line);
@@ -162,12 +162,12 @@ char *stall_culprit_label(struct trace *trace, const struct stall *stall) {
         return g_strdup(frame_label(&stall->culprit));
     if (stall->site >= 0)
         return site_label(trace_site(trace, stall->loop, (uint32_t)stall->site));
-    return NULL;
+    return nullptr;
 }
 
 char *place_label(enum phase phase, enum queue queue) {
-    return g_strconcat(phase_name(phase), queue == QUEUE_NONE ? NULL : " > ", queue_label(queue),
-                       NULL);
+    return g_strconcat(phase_name(phase), queue == QUEUE_NONE ? nullptr : " > ", queue_label(queue),
+                       nullptr);
 }
 
 char *stall_blame(const struct stall *stall) {
@@ -175,13 +175,13 @@ char *stall_blame(const struct stall *stall) {
         stall->has_culprit ? frame_place(&stall->culprit) : place_label(stall->phase, stall->queue);
     if (!stall->has_culprit || (place && !frame_is_named(&stall->culprit)))
         return g_steal_pointer(&place);
-    return g_strconcat(frame_label(&stall->culprit), place ? " (" : NULL, place, ")", NULL);
+    return g_strconcat(frame_label(&stall->culprit), place ? " (" : nullptr, place, ")", nullptr);
 }
 
 char *stall_headline(struct trace *trace, const struct stall *stall) {
     g_autofree char *place = place_label(stall->phase, stall->queue);
     g_autofree char *culprit = stall_culprit_label(trace, stall);
-    return g_strconcat(place, culprit ? " > " : NULL, culprit, NULL);
+    return g_strconcat(place, culprit ? " > " : nullptr, culprit, nullptr);
 }
 
 static void append_main_cause(GString *text, const struct stall *stall) {
@@ -193,7 +193,7 @@ static void append_main_cause(GString *text, const struct stall *stall) {
                                stall->wait_call ? stall->wait_call : "the kernel");
     } else if (stall->cause == STALL_DESCHEDULED) {
         g_string_append(text, "descheduled: kept off the CPU, or stopped");
-        call = NULL;
+        call = nullptr;
     } else if (stall->gc_pauses) {
         g_string_append_printf(text, "%s of GC in %s pause%s", format_duration(stall->gc_ns).text,
                                format_count(stall->gc_pauses).text, plural(stall->gc_pauses));
@@ -210,7 +210,7 @@ static void append_split(GString *text, const struct stall *stall) {
     uint64_t total_ns = 0;
     for (int cause = 0; cause < STALL_CAUSE_COUNT; cause++)
         total_ns += stall->cause_ns[cause];
-    g_autoptr(GString) split = g_string_new(NULL);
+    g_autoptr(GString) split = g_string_new(nullptr);
     int parts = 0;
     for (int cause = 0; cause < STALL_CAUSE_COUNT; cause++) {
         if (stall->cause_ns[cause] && stall->cause_ns[cause] >= total_ns / 10)
@@ -225,7 +225,7 @@ static void append_split(GString *text, const struct stall *stall) {
 char *stall_cause_text(const struct stall *stall) {
     const bool much_gc = stall->gc_pauses && stall->gc_ns >= stall->duration_ns / 10;
     if (stall->cause == STALL_CAUSE_UNKNOWN && !much_gc)
-        return stall->native_call ? g_strconcat("in ", stall->native_call, NULL) : NULL;
+        return stall->native_call ? g_strconcat("in ", stall->native_call, nullptr) : nullptr;
     GString *text = g_string_new(stall->cause == STALL_CAUSE_UNKNOWN ? "including " : "");
     append_main_cause(text, stall);
     append_split(text, stall);
@@ -254,9 +254,10 @@ enum starver stall_starver(const struct stall *stall) {
 
 // Unless it was seen to queue, the culprit may be a job that other code queued many times.
 static void append_queuer(GString *text, const struct stall *stall) {
-    static const char *const queueing[] = {"nextTick", "queueMicrotask", "then", NULL};
+    static const char *const queueing[] = {"nextTick", "queueMicrotask", "then", nullptr};
     const bool seen = stall->native_call && g_strv_contains(queueing, stall->native_call);
-    g_autofree char *place = frame_is_named(&stall->culprit) ? NULL : frame_place(&stall->culprit);
+    g_autofree char *place =
+        frame_is_named(&stall->culprit) ? nullptr : frame_place(&stall->culprit);
     g_string_append_printf(text, ": %s keeps queueing them%s",
                            place ? place : frame_label(&stall->culprit),
                            seen ? "" : ", or is the job that is queued");
@@ -266,7 +267,7 @@ char *stall_starvation(const struct stall *stall) {
     const enum starver starver = stall_starver(stall);
     const uint64_t ticks = stall->jobs[QUEUE_NEXTTICK], microtasks = stall->jobs[QUEUE_MICROTASK];
     if (starver == STARVED_BY_NOTHING)
-        return NULL;
+        return nullptr;
     if (starver == STARVED_BY_CALLBACKS && is_crowded(stall))
         return g_strdup_printf(
             "%s short callbacks ran in the %s phase before the loop could look for I/O",
@@ -276,7 +277,7 @@ char *stall_starvation(const struct stall *stall) {
                                "could look for I/O; the longest took %s",
                                format_many(stall->callbacks).text, phase_name(stall->phase),
                                format_duration(stall->site_ns).text);
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     if (MIN(ticks, microtasks) >= STARVING_JOBS / 2)
         g_string_printf(text, "the nextTick and microtask queues ran %s and %s",
                         format_many(ticks).text, format_many(microtasks).text);

@@ -4,8 +4,7 @@
 #include <stdlib.h>
 #include <uv.h>
 
-static void on_alloc(uv_handle_t *handle, size_t wanted, uv_buf_t *buffer) {
-    (void)handle, (void)wanted;
+static void on_alloc(uv_handle_t *, size_t, uv_buf_t *buffer) {
     static char bytes[65536];
     *buffer = uv_buf_init(bytes, sizeof bytes);
 }
@@ -27,7 +26,7 @@ static void on_read(uv_stream_t *client, ssize_t size, const uv_buf_t *buffer) {
 }
 
 static void on_connection(uv_stream_t *server, int status) {
-    uv_tcp_t *client = status == 0 ? malloc(sizeof *client) : NULL;
+    uv_tcp_t *client = status == 0 ? malloc(sizeof *client) : nullptr;
     if (!client)
         return;
     uv_tcp_init(server->loop, client);
@@ -35,12 +34,11 @@ static void on_connection(uv_stream_t *server, int status) {
     uv_read_start((uv_stream_t *)client, on_alloc, on_read);
 }
 
-static void on_stdin_closed(uv_poll_t *input, int status, int events) {
-    (void)status, (void)events;
+static void on_stdin_closed(uv_poll_t *input, int, int) {
     uv_stop(input->loop);
 }
 
-int main(void) {
+int main() {
     uv_loop_t *loop = uv_default_loop();
     uv_tcp_t server;
     uv_poll_t input;

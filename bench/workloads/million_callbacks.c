@@ -16,7 +16,7 @@ static void start_all(uv_timer_t *timer) {
     }
 }
 
-int main(void) {
+int main() {
     uv_timer_t timer;
     uv_timer_init(uv_default_loop(), &timer);
     uv_timer_start(&timer, start_all, 20, 0);

@@ -1,10 +1,11 @@
 #include "cli/manual/manual.h"
-#include "common/embed.h"
 
 #include <glib.h>
 #include <stdio.h>
 
-EMBED(bash_logic, "cli/manual/completion.bash");
+static const char bash_logic[] = {
+#embed "cli/manual/completion.bash"
+    , 0};
 
 static void print_bash_verb(const struct verb *verb) {
     printf("    %s)\n        operands=%s\n        flags=([--help]=none", verb->name,
@@ -24,7 +25,7 @@ static void print_bash_verb(const struct verb *verb) {
     puts(")\n        ;;");
 }
 
-void print_bash_completion(void) {
+void print_bash_completion() {
     g_autofree const struct verb **verbs = shown_verbs();
     fputs("_uvtrace_describe() {\n    verbs='", stdout);
     for (const struct verb **verb = verbs; *verb; verb++)
@@ -37,7 +38,7 @@ void print_bash_completion(void) {
 
 // With a backslash before each of `special`. For g_free.
 static char *escaped(const char *text, const char *special) {
-    GString *result = g_string_new(NULL);
+    GString *result = g_string_new(nullptr);
     for (; *text; text++)
         g_string_append_printf(result, "%s%c", strchr(special, *text) ? "\\" : "", *text);
     return g_string_free(result, FALSE);
@@ -70,7 +71,7 @@ static void print_zsh_verb(const struct verb *verb) {
                                                  : "");
 }
 
-void print_zsh_completion(void) {
+void print_zsh_completion() {
     g_autofree const struct verb **verbs = shown_verbs();
     puts("#compdef uvtrace\n\nlocal -a verbs=(");
     for (const struct verb **verb = verbs; *verb; verb++) {
@@ -102,7 +103,7 @@ static void print_fish_verb(const struct verb *verb) {
     }
 }
 
-void print_fish_completion(void) {
+void print_fish_completion() {
     puts("function __uvtrace_in\n"
          "    set -l words (commandline -opc)\n"
          "    test \"$words[2]\" = $argv[1]; and not contains -- -- $words\n"

@@ -1,10 +1,11 @@
 #include "cli/help.h"
 #include "cli/manual/manual.h"
-#include "common/embed.h"
 
 #include <glib.h>
 
-EMBED(closing_sections, "cli/manual/closing_sections.roff");
+static const char closing_sections[] = {
+#embed "cli/manual/closing_sections.roff"
+    , 0};
 
 // Prints whole lines, in which roff finds no request and changes no character.
 static void print_text(const char *text) {
@@ -57,7 +58,7 @@ static void print_verb(const struct verb *verb) {
     }
 }
 
-void print_man_page(void) {
+void print_man_page() {
     puts(".TH UVTRACE 1 \"\" \"uvtrace " UVTRACE_VERSION "\"\n"
          ".nh\n.ad l\n"
          ".SH NAME\n"

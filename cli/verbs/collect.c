@@ -5,8 +5,7 @@
 
 static struct daemon_options options = {.alerts_fd = STDOUT_FILENO, .messages_fd = STDERR_FILENO};
 
-static int run(char *const *operands, struct error *err) {
-    (void)operands;
+static int run(char *const *, struct error *err) {
     return daemon_run(&options, err);
 }
 
@@ -22,16 +21,17 @@ static const struct verb collect = {
         (const struct example[]){{"uvtrace collect -o app.db", "until SIGTERM or Ctrl-C"},
                                  {"uvtrace collect --metrics 127.0.0.1:9464", "for Prometheus"},
                                  {"uvtrace collect --on-stall logger", "send alerts to syslog too"},
-                                 {0}},
-    .flags = (const struct flag[]){OUTPUT_FLAG(&options.path),
-                                   STALL_FLAG(&options.stall_threshold_ns),
-                                   MAX_SIZE_FLAG(&options.max_bytes),
-                                   WITHOUT_FLAG(&options.features_off),
-                                   {"metrics", 0, FLAG_TEXT, &options.metrics_address, "ADDR:PORT",
-                                    "serve Prometheus metrics there", NULL},
-                                   {"on-stall", 0, FLAG_TEXT, &options.hook_command, "CMD",
-                                    "run it as a stall begins, with the JSON on its stdin", NULL},
-                                   {0}},
+                                 {}},
+    .flags =
+        (const struct flag[]){OUTPUT_FLAG(&options.path),
+                              STALL_FLAG(&options.stall_threshold_ns),
+                              MAX_SIZE_FLAG(&options.max_bytes),
+                              WITHOUT_FLAG(&options.features_off),
+                              {"metrics", 0, FLAG_TEXT, &options.metrics_address, "ADDR:PORT",
+                               "serve Prometheus metrics there", nullptr},
+                              {"on-stall", 0, FLAG_TEXT, &options.hook_command, "CMD",
+                               "run it as a stall begins, with the JSON on its stdin", nullptr},
+                              {}},
     .run = run,
 };
 REGISTER_VERB(collect);

@@ -10,12 +10,12 @@ static int run(char *const *operands, struct error *err) {
 static const struct example examples[] = {
     {"uvtrace diff uvtrace.db.old uvtrace.db", "the last two recordings"},
     {"uvtrace diff main.db branch.db --json", "for a script"},
-    {0},
+    {},
 };
 
 static const struct flag flags[] = {
-    {"json", 0, FLAG_SWITCH, &as_json, NULL, "print JSON, for scripts"},
-    {0},
+    {"json", 0, FLAG_SWITCH, &as_json, nullptr, "print JSON, for scripts"},
+    {},
 };
 
 static const struct verb diff = {

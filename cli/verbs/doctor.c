@@ -11,7 +11,7 @@ static void examine(GPtrArray *findings, const char *program) {
     g_autofree char *shim = find_own_library(SHIM_NAME, &err);
     findings_add(findings, shim ? GRADE_OK : GRADE_BROKEN, "shim", "%s", shim ? shim : err.text);
     examine_machine(findings);
-    g_autofree char *default_program = program ? NULL : g_find_program_in_path("node");
+    g_autofree char *default_program = program ? nullptr : g_find_program_in_path("node");
     if (!program && !default_program)
         return;
     g_autofree char *node = examine_program(findings, program ? program : default_program);
@@ -23,14 +23,13 @@ static void print_finding(const struct finding *finding) {
     static const char *const grades[] = {"ok", "limited", "broken"};
     g_auto(GStrv) lines = g_strsplit(finding->text, "\n", 0);
     for (char **line = lines; *line; line++) {
-        g_autofree char *safe = text_escape(*line, !g_get_charset(NULL));
+        g_autofree char *safe = text_escape(*line, !g_get_charset(nullptr));
         printf("  %-8s %-9s %s\n", line == lines ? grades[finding->grade] : "",
                line == lines ? finding->topic : "", safe);
     }
 }
 
-static int run(char *const *operands, struct error *err) {
-    (void)err;
+static int run(char *const *operands, struct error *) {
     static const char *const verdicts[] = {
         "OK  Everything that was checked works.",
         "LIMITED  Programs run as they would, but a trace will lack something.",
@@ -49,7 +48,7 @@ static int run(char *const *operands, struct error *err) {
 static const struct example examples[] = {
     {"uvtrace doctor", "check this machine, and its node"},
     {"uvtrace doctor -- nvim", "check another program"},
-    {0},
+    {},
 };
 
 static const struct verb doctor = {

@@ -10,7 +10,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define MAX_TRACE_BYTES (UINT64_C(1) << 30)
+constexpr uint64_t MAX_TRACE_BYTES = UINT64_C(1) << 30;
 
 static struct explain_options options;
 static const char *output_path;
@@ -22,8 +22,8 @@ static int record_with_notes(char *const *command, const char *path, struct reco
         return -1;
     const struct record_options recording = {
         .launch = {.command = command,
-                   .preloads = (const char *const[]){shim, NULL},
-                   .environment = (const char *const[]){EXPLAIN_VARIABLE "=1", NULL},
+                   .preloads = (const char *const[]){shim, nullptr},
+                   .environment = (const char *const[]){EXPLAIN_VARIABLE "=1", nullptr},
                    .features_off =
                        1U << FEATURE_STACKS | 1U << FEATURE_SOURCE | 1U << FEATURE_REQUESTS},
         .path = path,
@@ -42,11 +42,11 @@ static int record_with_notes(char *const *command, const char *path, struct reco
 // `*trace` stays NULL if the command ran no loop.
 static int trace_command(char *const *command, struct record_result *result, struct trace **trace,
                          struct error *err) {
-    g_autofree char *folder = g_build_filename(g_get_tmp_dir(), "uvtrace-XXXXXX", NULL);
+    g_autofree char *folder = g_build_filename(g_get_tmp_dir(), "uvtrace-XXXXXX", nullptr);
     if (!g_mkdtemp(folder))
         return error_set(err, "cannot make a folder in %s: %s. Set TMPDIR to a writable one.",
                          g_get_tmp_dir(), strerror(errno));
-    g_autofree char *path = g_build_filename(folder, DEFAULT_TRACE, NULL);
+    g_autofree char *path = g_build_filename(folder, DEFAULT_TRACE, nullptr);
     int status = record_with_notes(command, path, result, err);
     if (status == 0 && result->has_trace && !(*trace = trace_open(path, err)))
         status = -1;
@@ -74,8 +74,8 @@ static int run(char *const *command, struct error *err) {
     FILE *out = output_path ? fopen(output_path, "we") : stdout;
     if (!out)
         return error_set(err, "cannot write %s: %s", output_path, strerror(errno));
-    struct record_result result = {0};
-    struct trace *trace = NULL;
+    struct record_result result = {};
+    struct trace *trace = nullptr;
     int status = trace_command(command, &result, &trace, err);
     if (trace)
         status = explain_trace(trace, result.launch.wait_status, out, err);
@@ -97,17 +97,17 @@ static const struct verb explain = {
             {"uvtrace explain -- node script.js", "why did it print in that order?"},
             {"uvtrace explain --all -- node script.js", "with every phase"},
             {"uvtrace explain -o why.txt -- ./server", "apart from the program's output"},
-            {0},
+            {},
         },
     .flags =
         (const struct flag[]){
-            {"all", 0, FLAG_SWITCH, &options.all, NULL,
+            {"all", 0, FLAG_SWITCH, &options.all, nullptr,
              "also show empty phases and Node's own housekeeping"},
             {"limit", 0, FLAG_NUMBER, &options.row_limit, "N",
              "after this many steps, keep only the last few", "300"},
             {"output", 'o', FLAG_PATH, &output_path, "FILE",
              "write the explanation there, and not to stdout"},
-            {0},
+            {},
         },
     .min_operands = 1,
     .max_operands = SIZE_MAX,

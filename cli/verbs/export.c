@@ -12,7 +12,7 @@ static int run_export(char *const *operands, struct error *err) {
     defer_interruptions();
     const int rc = export_trace(&options, &remark, err);
     progress_clear(&progress);
-    options.progress = NULL;
+    options.progress = nullptr;
     resume_interruptions();
     if (rc == 0 && *remark.text)
         print_message(remark.text);
@@ -30,7 +30,7 @@ static const struct verb export = {
             {"uvtrace export --format chrome -o app.json", "a timeline, for Perfetto"},
             {"uvtrace export --stall 1 -o stall.cpuprofile", "one stall, for VS Code"},
             {"uvtrace export --format folded --to 2s", "the first two seconds, as folded stacks"},
-            {0},
+            {},
         },
     .flags =
         (const struct flag[]){
@@ -42,7 +42,7 @@ static const struct verb export = {
             {"from", 0, FLAG_DURATION, &options.from_ns, "TIME",
              "only from this time in the trace"},
             {"to", 0, FLAG_DURATION, &options.to_ns, "TIME", "only up to this time"},
-            {0},
+            {},
         },
     .max_operands = 1,
     .run = run_export,

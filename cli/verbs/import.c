@@ -11,7 +11,7 @@ static int run_import(char *const *operands, struct error *err) {
     defer_interruptions();
     const int rc = import_trace(operands[0], &options, err);
     progress_clear(&progress);
-    options.progress = NULL;
+    options.progress = nullptr;
     resume_interruptions();
     return rc < 0 ? -1 : print_summary(options.output, stderr, err);
 }
@@ -27,12 +27,12 @@ static const struct verb import = {
         (const struct example[]){
             {"uvtrace import Trace.json.gz -o page.db", "a page's event loop"},
             {"uvtrace import ~/lttng-traces -o app.db", "what UVTRACE_LTTNG=1 sent to LTTng"},
-            {0},
+            {},
         },
     .flags = (const struct flag[]){OUTPUT_FLAG(&options.output),
                                    STALL_FLAG(&options.stall_threshold_ns),
                                    MAX_SIZE_FLAG(&options.max_bytes),
-                                   {0}},
+                                   {}},
     .min_operands = 1,
     .max_operands = 1,
     .run = run_import,

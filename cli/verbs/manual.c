@@ -7,7 +7,7 @@
 static int run(char *const *operands, struct error *err) {
     static const struct {
         const char *name;
-        void (*print)(void);
+        void (*print)();
     } formats[] = {
         {"man", print_man_page},
         {"bash", print_bash_completion},
@@ -26,7 +26,7 @@ static int run(char *const *operands, struct error *err) {
 static const struct example examples[] = {
     {"uvtrace manual man | man -l -", "read the man page without installing it"},
     {"source <(uvtrace manual bash)", "complete uvtrace's arguments in this shell"},
-    {0},
+    {},
 };
 
 static const struct verb manual = {

@@ -17,7 +17,7 @@ static int run(char *const *command, struct error *err) {
         return -1;
     struct record_options recording = options;
     recording.launch.command = command;
-    recording.launch.preloads = (const char *const[]){shim, NULL};
+    recording.launch.preloads = (const char *const[]){shim, nullptr};
     struct record_result result;
     if ((through_lttng ? record_with_lttng : record_command)(&recording, &result, err) < 0)
         return -1;
@@ -39,16 +39,16 @@ static const struct verb record = {
             {"uvtrace record -- node server.js", "record until it exits, or until Ctrl-C"},
             {"uvtrace record -o app.db -- npm test", "choose the trace file"},
             {"uvtrace record --stall 10ms -- node job.js", "count shorter stalls"},
-            {0}},
+            {}},
     .flags = (const struct flag[]){OUTPUT_FLAG(&options.path),
                                    STALL_FLAG(&options.stall_threshold_ns),
                                    MAX_SIZE_FLAG(&options.max_bytes),
                                    WITHOUT_FLAG(&options.launch.features_off),
-                                   {"profile", 0, FLAG_SWITCH, &options.profile, NULL,
-                                    "sample all busy time, not only stalls", NULL},
-                                   {"lttng", 0, FLAG_SWITCH, &through_lttng, NULL,
-                                    "record through an LTTng session, without stacks", NULL},
-                                   {0}},
+                                   {"profile", 0, FLAG_SWITCH, &options.profile, nullptr,
+                                    "sample all busy time, not only stalls", nullptr},
+                                   {"lttng", 0, FLAG_SWITCH, &through_lttng, nullptr,
+                                    "record through an LTTng session, without stacks", nullptr},
+                                   {}},
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .runs_command = true,

@@ -5,8 +5,7 @@
 static const char *path;
 static uint64_t stall_threshold_ns;
 
-static int run(char *const *operands, struct error *err) {
-    (void)operands;
+static int run(char *const *, struct error *err) {
     return recover_trace(path, stall_threshold_ns, err) < 0 ? -1 : print_summary(path, stdout, err);
 }
 
@@ -19,8 +18,8 @@ static const struct verb recover = {
                "none.\nA loop that died while busy is listed as an ongoing stall.",
     .examples = (const struct example[]){{"uvtrace recover", "after a crash or kill -9"},
                                          {"uvtrace recover -o crash.db", "choose the trace file"},
-                                         {0}},
-    .flags = (const struct flag[]){OUTPUT_FLAG(&path), STALL_FLAG(&stall_threshold_ns), {0}},
+                                         {}},
+    .flags = (const struct flag[]){OUTPUT_FLAG(&path), STALL_FLAG(&stall_threshold_ns), {}},
     .run = run,
 };
 REGISTER_VERB(recover);

@@ -10,7 +10,7 @@ static uint64_t limit_ns = NOT_GIVEN;
 
 static int check_limit(const struct report_outcome *outcome, struct error *err) {
     const bool exceeded = outcome->longest_stall_ns > limit_ns;
-    g_autofree char *message = NULL;
+    g_autofree char *message = nullptr;
     if (!outcome->has_loops)
         return error_set(err, "--fail-over has nothing to check: no event loop was traced");
     if (exceeded)
@@ -39,16 +39,16 @@ static const struct example examples[] = {
     {"uvtrace report", "what blocked the loop in uvtrace.db"},
     {"uvtrace report app.db --iteration 7412", "all that one iteration ran"},
     {"uvtrace report app.db --fail-over 200ms", "fail a CI job on a long stall"},
-    {0},
+    {},
 };
 
 static const struct flag flags[] = {
-    {"json", 0, FLAG_SWITCH, &options.json, NULL, "print JSON, for scripts"},
+    {"json", 0, FLAG_SWITCH, &options.json, nullptr, "print JSON, for scripts"},
     {"iteration", 0, FLAG_NUMBER, &options.iteration, "N", "draw one iteration in full"},
     {"loop", 0, FLAG_NUMBER, &options.loop, "ID", "cover only this loop"},
-    {"all", 0, FLAG_SWITCH, &options.all, NULL, "list every culprit, loop and function"},
+    {"all", 0, FLAG_SWITCH, &options.all, nullptr, "list every culprit, loop and function"},
     {"fail-over", 0, FLAG_DURATION, &limit_ns, "DUR", "exit 1 if a stall after start-up is longer"},
-    {0},
+    {},
 };
 
 static const struct verb report = {

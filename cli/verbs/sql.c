@@ -34,14 +34,14 @@ static int run(char *const *operands, struct error *err) {
 static const struct example examples[] = {
     {"uvtrace sql 'SELECT * FROM stall_details'", "every stall"},
     {"uvtrace sql app.db --csv 'SELECT * FROM spans LIMIT 9'", "full detail"},
-    {0},
+    {},
 };
 
 static const struct flag flags[] = {
-    {"csv", 0, FLAG_SWITCH, &as_csv, NULL, "print CSV"},
-    {"json", 0, FLAG_SWITCH, &as_json, NULL, "print a JSON array of objects"},
-    {"stats", 0, FLAG_SWITCH, &with_stats, NULL, "say on stderr how many chunks were read"},
-    {0},
+    {"csv", 0, FLAG_SWITCH, &as_csv, nullptr, "print CSV"},
+    {"json", 0, FLAG_SWITCH, &as_json, nullptr, "print a JSON array of objects"},
+    {"stats", 0, FLAG_SWITCH, &with_stats, nullptr, "say on stderr how many chunks were read"},
+    {},
 };
 
 static const struct verb sql = {

@@ -17,7 +17,7 @@ static const struct verb top = {
         (const struct example[]){
             {"uvtrace top", "follow " DEFAULT_TRACE},
             {"uvtrace top app.db", "follow what collect or record is writing"},
-            {0},
+            {},
         },
     .max_operands = 1,
     .run = run,

@@ -26,7 +26,7 @@ static json_t *wall_time_of(uint64_t source_ns) {
     const int64_t unix_us = g_get_real_time() - (int64_t)(monotonic_ns() - source_ns) / 1000;
     g_autoptr(GDateTime) epoch = g_date_time_new_from_unix_utc(0);
     g_autoptr(GDateTime) time = g_date_time_add(epoch, unix_us);
-    g_autofree char *text = time ? g_date_time_format_iso8601(time) : NULL;
+    g_autofree char *text = time ? g_date_time_format_iso8601(time) : nullptr;
     return json_any_text(text);
 }
 
@@ -41,7 +41,7 @@ static json_t *outline(const struct alerts *alerts, const struct loop_info *loop
         stall->iteration ? json_integer((json_int_t)stall->iteration) : json_null(), "start_ns",
         (json_int_t)store_time_ns(alerts->store, stall->start_ns), "duration_ns",
         (json_int_t)stall->duration_ns, "ongoing", stall->ongoing, "phase",
-        phase_name(stall->phase), "queue", loop->queues_traced ? queue_name(stall->queue) : NULL,
+        phase_name(stall->phase), "queue", loop->queues_traced ? queue_name(stall->queue) : nullptr,
         "cause", "function", "file", "line", "request", "stack");
 }
 

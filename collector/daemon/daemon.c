@@ -90,15 +90,14 @@ static void on_second(void *context) {
                 collector_threads_followed(daemon->collector));
 }
 
-static void on_stop_signal(uv_signal_t *handle, int number) {
-    (void)number;
+static void on_stop_signal(uv_signal_t *handle, int) {
     uv_stop(handle->loop);
 }
 
 static void handle_signals(struct daemon *daemon) {
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++) {
         struct sigaction inherited;
-        sigaction(stop_signals[i], NULL, &inherited);
+        sigaction(stop_signals[i], nullptr, &inherited);
         uv_signal_init(&daemon->loop, &daemon->signals[i]);
         if (stop_signals[i] != SIGHUP || inherited.sa_handler != SIG_IGN) // As under nohup.
             uv_signal_start(&daemon->signals[i], on_stop_signal, stop_signals[i]);
@@ -112,7 +111,8 @@ static int open_outputs(struct daemon *daemon, struct error *err) {
     daemon->messages = outlet_open(options->messages_fd);
     daemon->targets = (struct alert_targets){
         .lines = outlet_open(options->alerts_fd),
-        .hook = options->hook_command ? hook_open(options->hook_command, daemon->messages) : NULL,
+        .hook =
+            options->hook_command ? hook_open(options->hook_command, daemon->messages) : nullptr,
         .metrics = metrics_open()};
     if (!options->metrics_address)
         return 0;
@@ -172,7 +172,7 @@ static void close_all(struct daemon *daemon) {
     g_clear_pointer(&daemon->resumes, g_hash_table_unref);
     g_free(daemon->untraced_reason);
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
-        uv_close((uv_handle_t *)&daemon->signals[i], NULL);
+        uv_close((uv_handle_t *)&daemon->signals[i], nullptr);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon->loop);
 }

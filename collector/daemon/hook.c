@@ -49,7 +49,7 @@ static int start(const struct hook *hook, int input_fd, pid_t *pid) {
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-    const char *const words[] = {"sh", "-c", hook->command, NULL};
+    const char *const words[] = {"sh", "-c", hook->command, nullptr};
     const int failure =
         posix_spawn(pid, "/bin/sh", &files, &attributes, (char *const *)words, hook->environment);
     posix_spawnattr_destroy(&attributes);
@@ -64,7 +64,7 @@ static void await(struct hook *hook, pid_t pid) {
         const uint64_t now_ns = monotonic_ns();
         if (now_ns > deadline_ns || now_ns > hook->last_chance_ns) {
             kill(-pid, SIGKILL);
-            waitpid(pid, NULL, 0);
+            waitpid(pid, nullptr, 0);
             outlet_say(hook->messages, "the --on-stall command took too long, and was killed");
             return;
         }
@@ -98,7 +98,7 @@ struct hook *hook_open(const char *command, struct outlet *messages) {
     hook->last_chance_ns = UINT64_MAX;
     // As many as can be running at once, given the rate and the time limit.
     hook->threads =
-        g_thread_pool_new(run_once, hook, BURST + TIME_LIMIT_S / INTERVAL_S, TRUE, NULL);
+        g_thread_pool_new(run_once, hook, BURST + TIME_LIMIT_S / INTERVAL_S, TRUE, nullptr);
     g_mutex_init(&hook->lock);
     return hook;
 }
@@ -121,6 +121,6 @@ bool hook_run(struct hook *hook, const char *json) {
         hook->paid_until_ns = MAX(hook->paid_until_ns, now_ns) + interval_ns;
     g_mutex_unlock(&hook->lock);
     if (allowed)
-        g_thread_pool_push(hook->threads, g_strdup(json), NULL);
+        g_thread_pool_push(hook->threads, g_strdup(json), nullptr);
     return allowed;
 }

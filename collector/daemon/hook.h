@@ -3,8 +3,6 @@
 
 #include "collector/daemon/outlet.h"
 
-#include <stdbool.h>
-
 struct hook;
 // `command` is for /bin/sh, and must outlive the hook. Its stdout goes to our stderr.
 struct hook *hook_open(const char *command, struct outlet *messages);

@@ -44,11 +44,11 @@ static void free_service(void *service) {
     g_free(service);
 }
 
-struct metrics *metrics_open(void) {
+struct metrics *metrics_open() {
     struct metrics *metrics = g_new0(struct metrics, 1);
     g_mutex_init(&metrics->lock);
     metrics->services = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_service);
-    metrics->stalls = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    metrics->stalls = g_hash_table_new_full(g_int64_hash, g_int64_equal, nullptr, g_free);
     return metrics;
 }
 
@@ -75,8 +75,7 @@ static char *label_of(const char *name) {
     return g_string_free(label, FALSE);
 }
 
-static gboolean is_forgotten(void *name, void *service, void *now_ns) {
-    (void)name;
+static gboolean is_forgotten(void *, void *service, void *now_ns) {
     return ((struct service *)service)->seen_ns + FORGET_AFTER_S * NS_PER_S < *(uint64_t *)now_ns;
 }
 
@@ -260,13 +259,13 @@ static void write_heading(GString *out, const struct family *family) {
 
 static void find_stall_ages(struct metrics *metrics) {
     GHashTableIter each;
-    void *value = NULL;
+    void *value = nullptr;
     for (g_hash_table_iter_init(&each, metrics->services);
-         g_hash_table_iter_next(&each, NULL, &value);)
+         g_hash_table_iter_next(&each, nullptr, &value);)
         ((struct service *)value)->stall_age_ns = 0;
     const uint64_t now_ns = monotonic_ns();
     for (g_hash_table_iter_init(&each, metrics->stalls);
-         g_hash_table_iter_next(&each, NULL, &value);) {
+         g_hash_table_iter_next(&each, nullptr, &value);) {
         const struct open_stall *stall = value;
         struct service *service = find_service(metrics, stall->service);
         service->stall_age_ns = MAX(service->stall_age_ns, now_ns - MIN(stall->start_ns, now_ns));
@@ -274,14 +273,14 @@ static void find_stall_ages(struct metrics *metrics) {
 }
 
 char *metrics_text(struct metrics *metrics) {
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
     g_mutex_lock(&metrics->lock);
     find_stall_ages(metrics);
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
         write_heading(out, &families[i]);
         GHashTableIter each;
         g_hash_table_iter_init(&each, metrics->services);
-        for (void *service = NULL; g_hash_table_iter_next(&each, NULL, &service);)
+        for (void *service = nullptr; g_hash_table_iter_next(&each, nullptr, &service);)
             families[i].write(out, &families[i], service);
     }
     g_mutex_unlock(&metrics->lock);

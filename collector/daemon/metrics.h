@@ -12,7 +12,7 @@ enum own_metric {
 };
 
 struct metrics;
-struct metrics *metrics_open(void);
+struct metrics *metrics_open();
 void metrics_close(struct metrics *metrics); // Accepts NULL.
 
 // What a loop's series are labelled with: its script, or failing that its program.

@@ -25,9 +25,7 @@ static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status,
 }
 
 static enum MHD_Result answer(void *metrics, struct MHD_Connection *connection, const char *path,
-                              const char *method, const char *version, const char *upload,
-                              size_t *upload_size, void **request) {
-    (void)version, (void)upload, (void)upload_size, (void)request;
+                              const char *method, const char *, const char *, size_t *, void **) {
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET.\n");
     if (strcmp(path, "/metrics") != 0)
@@ -37,19 +35,19 @@ static enum MHD_Result answer(void *metrics, struct MHD_Connection *connection, 
 }
 
 static struct addrinfo *resolve(const char *address, struct error *err) {
-    g_autofree char *url = g_strconcat("http://", address, NULL);
-    g_autofree char *host = NULL;
+    g_autofree char *url = g_strconcat("http://", address, nullptr);
+    g_autofree char *host = nullptr;
     int port = -1;
     if (strpbrk(address, "/@?#") || g_str_has_suffix(address, ":") ||
-        !g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &host, &port, NULL) || !*host ||
+        !g_uri_split_network(url, G_URI_FLAGS_NONE, nullptr, &host, &port, nullptr) || !*host ||
         port < 0) {
         error_set(err, "--metrics needs an address and a port, such as 127.0.0.1:9464, not '%s'",
                   address);
-        return NULL;
+        return nullptr;
     }
     g_autofree char *service = g_strdup_printf("%d", port);
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    struct addrinfo *found = NULL;
+    struct addrinfo *found = nullptr;
     const int failure = getaddrinfo(host, service, &hints, &found);
     if (failure)
         error_set(err, "cannot listen on %s: %s", address, gai_strerror(failure));
@@ -82,7 +80,7 @@ static char *url_of(int fd, const char *address) {
     socklen_t size = sizeof bound;
     char port[NI_MAXSERV] = "";
     if (getsockname(fd, (struct sockaddr *)&bound, &size) == 0)
-        getnameinfo((struct sockaddr *)&bound, size, NULL, 0, port, sizeof port, NI_NUMERICSERV);
+        getnameinfo((struct sockaddr *)&bound, size, nullptr, 0, port, sizeof port, NI_NUMERICSERV);
     return g_strdup_printf("http://%.*s:%s/metrics", (int)(strrchr(address, ':') - address),
                            address, port);
 }
@@ -91,14 +89,14 @@ struct metrics_server *metrics_server_open(const char *address, struct metrics *
                                            struct error *err) {
     const int fd = listen_on(address, err);
     if (fd < 0)
-        return NULL;
+        return nullptr;
     struct MHD_Daemon *http = MHD_start_daemon(
-        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, metrics,
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, answer, metrics,
         MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_LIMIT_S, MHD_OPTION_END);
     if (!http) {
         error_set(err, "cannot serve metrics on %s", address);
-        return NULL;
+        return nullptr;
     }
     struct metrics_server *server = g_new(struct metrics_server, 1);
     *server = (struct metrics_server){http, url_of(fd, address)};

@@ -41,7 +41,7 @@ static char *await_line(struct outlet *outlet) {
 
 // The only place where the thread can be cancelled. It holds no lock here.
 static void write_whole(struct pollfd *target, const char *text) {
-    pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+    pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, nullptr);
     for (size_t left = strlen(text); left;) {
         const ssize_t written = write(target->fd, text, left);
         if (written > 0) {
@@ -53,17 +53,17 @@ static void write_whole(struct pollfd *target, const char *text) {
             break;
         }
     }
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
 }
 
 static void *write_lines(void *context) {
     struct outlet *outlet = context;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
     while ((outlet->writing = await_line(outlet))) {
         write_whole(&outlet->target, outlet->writing);
         g_free(outlet->writing);
     }
-    return NULL;
+    return nullptr;
 }
 
 struct outlet *outlet_open(int fd) {
@@ -71,7 +71,7 @@ struct outlet *outlet_open(int fd) {
     outlet->target = (struct pollfd){.fd = fd, .events = POLLOUT};
     g_mutex_init(&outlet->lock);
     g_cond_init(&outlet->changed);
-    if (pthread_create(&outlet->thread, NULL, write_lines, outlet) != 0)
+    if (pthread_create(&outlet->thread, nullptr, write_lines, outlet) != 0)
         g_error("cannot start a thread");
     return outlet;
 }
@@ -86,9 +86,9 @@ void outlet_close(struct outlet *outlet) {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += CLOSING_WAIT_S;
-    if (pthread_timedjoin_np(outlet->thread, NULL, &deadline) != 0) {
+    if (pthread_timedjoin_np(outlet->thread, nullptr, &deadline) != 0) {
         pthread_cancel(outlet->thread);
-        pthread_join(outlet->thread, NULL);
+        pthread_join(outlet->thread, nullptr);
     }
     g_free(outlet->writing);
     g_queue_clear_full(&outlet->lines, g_free);
@@ -102,7 +102,7 @@ unsigned outlet_write(struct outlet *outlet, const char *line) {
     unsigned dropped = 0;
     for (; outlet->queued_bytes > MAX_QUEUED_BYTES; dropped++)
         g_free(pop_line(outlet));
-    g_queue_push_tail(&outlet->lines, g_strconcat(line, "\n", NULL));
+    g_queue_push_tail(&outlet->lines, g_strconcat(line, "\n", nullptr));
     outlet->queued_bytes += strlen(line) + 1;
     g_mutex_unlock(&outlet->lock);
     g_cond_signal(&outlet->changed);
@@ -115,6 +115,6 @@ void outlet_say(struct outlet *outlet, const char *format, ...) {
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *safe = text_escape(g_strdelimit(text, "\n", ' '), false);
-    g_autofree char *line = g_strconcat("uvtrace: ", safe, NULL);
+    g_autofree char *line = g_strconcat("uvtrace: ", safe, nullptr);
     outlet_write(outlet, line);
 }

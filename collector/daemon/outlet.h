@@ -9,5 +9,4 @@ void outlet_close(struct outlet *outlet);
 // From any thread. Adds the newline. Returns how many older lines had to be dropped for it.
 unsigned outlet_write(struct outlet *outlet, const char *line);
 // A line for a person: "uvtrace: " and the text, with control characters spelled out.
-void outlet_say(struct outlet *outlet, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] void outlet_say(struct outlet *outlet, const char *format, ...);

@@ -53,8 +53,8 @@ static int read_cursors(struct trace_writer *writer, void *data) {
     struct loading **loading = data;
     if (!*loading)
         return SQLITE_OK;
-    sqlite3_stmt *rows = NULL;
-    const int rc = sqlite3_prepare_v2(writer_database(writer), cursors_sql, -1, &rows, NULL);
+    sqlite3_stmt *rows = nullptr;
+    const int rc = sqlite3_prepare_v2(writer_database(writer), cursors_sql, -1, &rows, nullptr);
     while (rc == SQLITE_OK && sqlite3_step(rows) == SQLITE_ROW)
         take_cursor(*loading, rows);
     sqlite3_finalize(rows);

@@ -11,7 +11,7 @@ struct finding {
     char *text; // What was found. Further lines say what to do.
 };
 
-GPtrArray *findings_new(void); // Of struct finding.
+GPtrArray *findings_new(); // Of struct finding.
 void findings_add(GPtrArray *findings, enum grade grade, const char *topic, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 

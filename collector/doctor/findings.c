@@ -5,7 +5,7 @@ static void free_finding(void *finding) {
     g_free(finding);
 }
 
-GPtrArray *findings_new(void) {
+GPtrArray *findings_new() {
     return g_ptr_array_new_with_free_func(free_finding);
 }
 

@@ -25,8 +25,8 @@ enum { YAMA_DESCENDANTS = 1, YAMA_ADMINISTRATOR = 2 };
 
 // For g_free; NULL if there is no such file.
 static char *read_setting(const char *path) {
-    char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_strchomp(text) : NULL;
+    char *text = nullptr;
+    return g_file_get_contents(path, &text, nullptr, nullptr) ? g_strchomp(text) : nullptr;
 }
 
 static void grade_room(GPtrArray *findings, const char *path, const struct statfs *status) {
@@ -64,7 +64,7 @@ static void examine_rings(GPtrArray *findings) {
 }
 
 // In a child, since a seccomp filter may answer by killing.
-static bool succeeds_in_child(bool (*attempt)(void)) {
+static bool succeeds_in_child(bool (*attempt)()) {
     const pid_t child = fork();
     if (child == 0)
         _exit(attempt() ? EXIT_SUCCESS : EXIT_FAILURE);
@@ -72,7 +72,7 @@ static bool succeeds_in_child(bool (*attempt)(void)) {
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-static bool make_code_writable(void) {
+static bool make_code_writable() {
     void *page = (void *)((uintptr_t)make_code_writable / PAGE_BYTES * PAGE_BYTES);
     return mprotect(page, PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC) == 0;
 }
@@ -86,21 +86,21 @@ static void examine_patching(GPtrArray *findings) {
                      "Turn off systemd's MemoryDenyWriteExecute, or allow SELinux's execmod.");
 }
 
-static bool read_own_memory(void) {
+static bool read_own_memory() {
     char original = 1, copy = 0;
     const struct iovec to = {&copy, 1}, from = {&original, 1};
     return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
 }
 
-static bool may_trace_anyone(void) {
+static bool may_trace_anyone() {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
     return syscall(SYS_capget, &header, sets) == 0 && sets->effective >> CAP_SYS_PTRACE & 1;
 }
 
 static void examine_reading(GPtrArray *findings) {
     g_autofree char *setting = read_setting(YAMA_SCOPE);
-    const long scope = setting ? strtol(setting, NULL, 10) : 0;
+    const long scope = setting ? strtol(setting, nullptr, 10) : 0;
     if (!succeeds_in_child(read_own_memory))
         findings_add(findings, GRADE_LIMITED, "stacks",
                      "process_vm_readv is refused, so stalls get no function.\n"

@@ -17,7 +17,7 @@ static char *interpreter_of(const char *path) {
         if (**word && **word != '-' && !strchr(*word, '=') && !g_str_has_suffix(*word, "/env"))
             return g_strdup(*word);
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool links(const struct elf_file *file, const char *library) {
@@ -88,17 +88,17 @@ static char *examine_file(GPtrArray *findings, const char *path) {
         examine_libuv_program(findings, file);
     elf_file_unref(file);
     symbols_close(symbols);
-    return is_node ? g_strdup(path) : NULL;
+    return is_node ? g_strdup(path) : nullptr;
 }
 
 char *examine_program(GPtrArray *findings, const char *program) {
     g_autofree char *path = g_find_program_in_path(program);
-    g_autofree char *interpreter = path ? interpreter_of(path) : NULL;
+    g_autofree char *interpreter = path ? interpreter_of(path) : nullptr;
     g_autofree char *binary = interpreter ? g_find_program_in_path(interpreter) : g_strdup(path);
     if (binary)
         return examine_file(findings, binary);
     findings_add(findings, GRADE_BROKEN, "program",
                  "%s is not found, or may not be run.\nCheck its name, its mode and $PATH.",
                  interpreter ? interpreter : program);
-    return NULL;
+    return nullptr;
 }

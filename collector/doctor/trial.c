@@ -1,21 +1,22 @@
 #include "collector/doctor/doctor.h"
 #include "collector/record.h"
-#include "common/embed.h"
 #include "common/units.h"
 
 #include <glib/gstdio.h>
 #include <sqlite3.h>
 
-EMBED(trial_script, "collector/doctor/trial.js");
+static const char trial_script[] = {
+#embed "collector/doctor/trial.js"
+    , 0};
 
-#define THRESHOLD_NS (50 * NS_PER_MS)
+constexpr uint64_t THRESHOLD_NS = 50 * NS_PER_MS;
 #define OF_THE_STALL " FROM stall_details WHERE phase = 'timers' ORDER BY duration_ns DESC"
 
 // The first value that a query gives, for g_free; or NULL.
 static char *ask(sqlite3 *trace, const char *sql) {
-    sqlite3_stmt *query = NULL;
-    char *answer = NULL;
-    if (sqlite3_prepare_v2(trace, sql, -1, &query, NULL) == SQLITE_OK &&
+    sqlite3_stmt *query = nullptr;
+    char *answer = nullptr;
+    if (sqlite3_prepare_v2(trace, sql, -1, &query, nullptr) == SQLITE_OK &&
         sqlite3_step(query) == SQLITE_ROW)
         answer = g_strdup((const char *)sqlite3_column_text(query, 0));
     sqlite3_finalize(query);
@@ -46,8 +47,8 @@ static void judge(GPtrArray *findings, sqlite3 *trace) {
 }
 
 static void read_trial(GPtrArray *findings, const char *node, const char *path) {
-    sqlite3 *trace = NULL;
-    sqlite3_open_v2(path, &trace, SQLITE_OPEN_READONLY, NULL);
+    sqlite3 *trace = nullptr;
+    sqlite3_open_v2(path, &trace, SQLITE_OPEN_READONLY, nullptr);
     g_autofree char *versions =
         ask(trace, "SELECT runtime || ' on libuv ' || libuv FROM processes, loops");
     findings_add(findings, GRADE_OK, "program", "%s is %s", node, versions ? versions : "traced");
@@ -57,8 +58,8 @@ static void read_trial(GPtrArray *findings, const char *node, const char *path) 
 
 static void run_trial(GPtrArray *findings, const char *node, const char *shim, char *script,
                       const char *trace) {
-    char *const command[] = {(char *)node, script, NULL};
-    const char *const preloads[] = {shim, NULL};
+    char *const command[] = {(char *)node, script, nullptr};
+    const char *const preloads[] = {shim, nullptr};
     const struct record_options options = {{command, preloads}, trace, THRESHOLD_NS};
     struct record_result result;
     struct error err;
@@ -74,10 +75,10 @@ static void run_trial(GPtrArray *findings, const char *node, const char *shim, c
 }
 
 void try_node(GPtrArray *findings, const char *node, const char *shim) {
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     g_autofree char *folder = g_dir_make_tmp("uvtrace-doctor-XXXXXX", &failure);
-    g_autofree char *script = folder ? g_build_filename(folder, "trial.cjs", NULL) : NULL;
-    g_autofree char *trace = folder ? g_build_filename(folder, "trial.db", NULL) : NULL;
+    g_autofree char *script = folder ? g_build_filename(folder, "trial.cjs", nullptr) : nullptr;
+    g_autofree char *trace = folder ? g_build_filename(folder, "trial.db", nullptr) : nullptr;
     if (folder && g_file_set_contents(script, trial_script, -1, &failure))
         run_trial(findings, node, shim, script, trace);
     else

@@ -26,7 +26,7 @@ static int read_failure(gzFile file, struct error *err) {
 
 static int read_json(gzFile file, uint64_t file_bytes, struct chrome_json *json,
                      struct progress *progress, struct error *err) {
-    g_autofree void *buffer = NULL;
+    g_autofree void *buffer = nullptr;
     for (;;) {
         // The parser goes over an unfinished value again with each piece, so pieces grow with it.
         const size_t wanted = MAX(READ_BYTES, chrome_json_unfinished_bytes(json));
@@ -47,8 +47,8 @@ static int read_json(gzFile file, uint64_t file_bytes, struct chrome_json *json,
 // DevTools saves when the recording began. Chrome itself saves a time near it, in whole seconds.
 static uint64_t start_unix_ns(const struct chrome_json *json) {
     g_autoptr(GDateTime) time =
-        g_date_time_new_from_iso8601(chrome_json_metadata(json, TEXT_START_TIME), NULL);
-    struct tm parts = {0};
+        g_date_time_new_from_iso8601(chrome_json_metadata(json, TEXT_START_TIME), nullptr);
+    struct tm parts = {};
     const int64_t seconds =
         time ? g_date_time_to_unix(time)
         : strptime(chrome_json_metadata(json, TEXT_CAPTURE_TIME), "%Y-%m-%d %T", &parts)
@@ -83,7 +83,7 @@ static int store_trace(struct chrome_trace *trace, const struct chrome_json *jso
     if (check_contents(trace, err) < 0)
         return -1;
     g_autofree char *runtime = runtime_name(json);
-    struct page_player player = {NULL, trace, runtime, options->progress};
+    struct page_player player = {nullptr, trace, runtime, options->progress};
     struct store_options store = {options->output,
                                   "chrome",
                                   trace->start_ns >> TICK_SHIFT << TICK_SHIFT,

@@ -1,7 +1,6 @@
 #include "collector/import/chrome_functions.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
 struct page_functions {
@@ -21,12 +20,12 @@ static gboolean same_function(const void *first, const void *second) {
     return a->name == b->name && a->url == b->url && a->line == b->line;
 }
 
-struct page_functions *page_functions_open(void) {
+struct page_functions *page_functions_open() {
     struct page_functions *functions = g_new(struct page_functions, 1);
     functions->strings = g_string_chunk_new(4096);
     functions->by_index = g_ptr_array_new_with_free_func(g_free);
     functions->indexes = g_hash_table_new(hash_function, same_function);
-    page_function_index(functions, NULL, NULL, 0);
+    page_function_index(functions, nullptr, nullptr, 0);
     return functions;
 }
 
@@ -44,8 +43,8 @@ char *page_url(const char *url) {
         return g_strndup(url, strcspn(url, ":") + 1);
     GString *kept = g_string_new_len(url, (gssize)strcspn(url, "?#"));
     const char *scheme_end = strstr(kept->str, "://");
-    const char *host = scheme_end ? scheme_end + strlen("://") : NULL;
-    const char *user_end = host ? memrchr(host, '@', strcspn(host, "/")) : NULL;
+    const char *host = scheme_end ? scheme_end + strlen("://") : nullptr;
+    const char *user_end = host ? memrchr(host, '@', strcspn(host, "/")) : nullptr;
     if (user_end)
         g_string_erase(kept, host - kept->str, user_end + 1 - host);
     return g_string_free(kept, false);
@@ -58,7 +57,7 @@ uint32_t page_function_index(struct page_functions *functions, const char *name,
         g_string_chunk_insert_const(functions->strings, name ? name : ""),
         g_string_chunk_insert_const(functions->strings, kept_url), MAX(line, 0)};
     void *index;
-    if (g_hash_table_lookup_extended(functions->indexes, &function, NULL, &index))
+    if (g_hash_table_lookup_extended(functions->indexes, &function, nullptr, &index))
         return GPOINTER_TO_UINT(index);
     void *copy = g_memdup2(&function, sizeof function);
     g_hash_table_insert(functions->indexes, copy, GUINT_TO_POINTER(functions->by_index->len));

@@ -11,7 +11,7 @@ struct page_function {
 enum { NO_FUNCTION = 0 }; // Has no name and no URL.
 
 struct page_functions;
-struct page_functions *page_functions_open(void);
+struct page_functions *page_functions_open();
 void page_functions_close(struct page_functions *functions); // Accepts NULL.
 
 // Either string may be NULL. The URL is stored as page_url() gives it.

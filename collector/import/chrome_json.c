@@ -41,7 +41,7 @@ struct member {
 
 // clang-format off
 #define MEMBER(key, ...) {key, sizeof(key) - 1, {__VA_ARGS__}}
-#define MEMBERS(...) (const struct member[]){__VA_ARGS__, {0}}
+#define MEMBERS(...) (const struct member[]){__VA_ARGS__, {}}
 static const struct member *const members_of[AS_TEXT] = {
     [IN_TRACE] = MEMBERS(MEMBER("traceEvents", IN_EVENTS), MEMBER("metadata", IN_METADATA)),
     [IN_METADATA] = MEMBERS(
@@ -219,7 +219,8 @@ static int open_container(struct chrome_json *json, bool is_object) {
     struct place place = json->next;
     if (place.use == IN_FILE)
         place.use = is_object ? IN_TRACE : IN_EVENTS;
-    if (json->ignored_depth || place.use >= AS_TEXT || is_object != (members_of[place.use] != NULL))
+    if (json->ignored_depth || place.use >= AS_TEXT ||
+        is_object != (members_of[place.use] != nullptr))
         return ++json->ignored_depth <= MAX_IGNORED_DEPTH;
     json->containers[++json->depth] = place;
     json->has_events |= place.use == IN_EVENTS;
@@ -265,11 +266,11 @@ struct chrome_json *chrome_json_open(chrome_event_handler handler, void *context
     struct chrome_json *json = g_new0(struct chrome_json, 1);
     json->handler = handler;
     json->context = context;
-    json->parser = yajl_alloc(&callbacks, NULL, json);
+    json->parser = yajl_alloc(&callbacks, nullptr, json);
     // Chrome copies a page's strings as they are; the store repairs those that are kept.
     yajl_config(json->parser, yajl_dont_validate_strings, 1);
     for (int i = 0; i < TEXT_COUNT; i++)
-        json->event.texts[i] = g_string_new(NULL);
+        json->event.texts[i] = g_string_new(nullptr);
     for (int i = 0; i < LIST_COUNT; i++)
         json->event.lists[i] = g_array_new(false, false, sizeof(int32_t));
     json->event.items = g_array_new(false, false, sizeof(struct chrome_item));
@@ -296,7 +297,7 @@ static int syntax_error(const struct chrome_json *json, struct error *err) {
     if (json->ignored_depth > MAX_IGNORED_DEPTH)
         return error_set(err, "its JSON is nested more than %s deep",
                          format_count(MAX_IGNORED_DEPTH).text);
-    unsigned char *cause = yajl_get_error(json->parser, false, NULL, 0);
+    unsigned char *cause = yajl_get_error(json->parser, false, nullptr, 0);
     error_set(err, "its JSON is broken near byte %s (%s)",
               format_count(json->bytes_fed + yajl_get_bytes_consumed(json->parser)).text,
               g_strchomp((char *)cause));

@@ -5,7 +5,6 @@
 #include "common/error.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 enum chrome_text {

@@ -27,7 +27,7 @@ struct page_loop {
 
 static struct open_slice *innermost(const struct page_loop *loop) {
     const guint depth = loop->open->len;
-    return depth ? &g_array_index(loop->open, struct open_slice, depth - 1) : NULL;
+    return depth ? &g_array_index(loop->open, struct open_slice, depth - 1) : nullptr;
 }
 
 static void pass_time(struct page_loop *loop, uint64_t until_ns) {
@@ -44,8 +44,8 @@ static void emit(struct page_loop *loop, enum event_kind kind, uint32_t argument
 
 static void emit_callback(struct page_loop *loop, const char *name, const char *why,
                           const char *url) {
-    g_autofree char *label = why ? g_strconcat(name, " (", why, ")", NULL) : g_strdup(name);
-    g_autofree char *key = g_strconcat(label, "\n", url, NULL);
+    g_autofree char *label = why ? g_strconcat(name, " (", why, ")", nullptr) : g_strdup(name);
+    g_autofree char *key = g_strconcat(label, "\n", url, nullptr);
     uint32_t site = GPOINTER_TO_UINT(g_hash_table_lookup(loop->sites, key));
     const uint32_t next_site = g_hash_table_size(loop->sites) + 1;
     if (site == OTHER_SITE && next_site < SITE_COUNT) {
@@ -64,7 +64,7 @@ static void open_script(struct page_loop *loop, struct open_slice *open) {
         function.name = slice_type_of(open->slice)->label;
     emit_callback(loop, function.name, open->trigger, function.url);
     open->activity.scripts = page_sampler_call(loop->sampler, open->activity.scripts, &function);
-    open->activity.browser_work = open->trigger = NULL;
+    open->activity.browser_work = open->trigger = nullptr;
 }
 
 static bool is_span(enum slice_role role) {
@@ -86,13 +86,13 @@ static void apply_slice(struct page_loop *loop, struct open_slice *open) {
         open_script(loop, open);
     } else if (type->role == SLICE_WORK) {
         const bool in_script = open->activity.scripts || open->activity.queue == QUEUE_MICROTASK;
-        emit_callback(loop, type->label, is_rendering && in_script ? "forced" : NULL, "");
+        emit_callback(loop, type->label, is_rendering && in_script ? "forced" : nullptr, "");
         open->activity.browser_work = type->label;
     } else if (type->role == SLICE_MICROTASKS) {
         emit(loop, EVENT_DRAIN, QUEUE_MICROTASK);
         open->activity.queue = QUEUE_MICROTASK;
-        open->activity.scripts = NULL;
-        open->activity.browser_work = open->trigger = NULL;
+        open->activity.scripts = nullptr;
+        open->activity.browser_work = open->trigger = nullptr;
     } else if (type->role == SLICE_GC) {
         emit(loop, EVENT_GC, type->gc_kind);
         open->activity.in_gc = true;
@@ -132,8 +132,7 @@ static void open_slice(struct page_loop *loop, const struct slice *slice) {
     g_array_append_val(loop->open, open);
 }
 
-static void note_stall(void *context, const struct stall *stall, enum stall_stage stage) {
-    (void)stage;
+static void note_stall(void *context, const struct stall *stall, enum stall_stage) {
     ((struct page_loop *)context)->stall = stall->id;
 }
 
@@ -212,10 +211,10 @@ int play_page_thread(struct page_player *player, const struct page_thread *threa
         thread->role,
         .phase_order = ORDER_BROWSER,
         .queues_traced = player->trace->has_v8_events};
-    struct page_loop loop = {player->trace, NULL,
+    struct page_loop loop = {player->trace, nullptr,
                              page_sampler_open(player->store, player->trace, thread),
                              g_array_new(false, false, sizeof(struct open_slice)),
-                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr)};
     loop.stream = stream_open(player->store, &info,
                               &(struct stream_options){.context = &loop, .on_stall = note_stall});
     const int rc = play_slices(&loop, player, thread->slices, err);

@@ -20,10 +20,10 @@ struct cpu_profile {
     int64_t time_ns, latest_ns;
 };
 
-struct cpu_profile *cpu_profile_open(void) {
+struct cpu_profile *cpu_profile_open() {
     struct cpu_profile *profile = g_new0(struct cpu_profile, 1);
-    profile->nodes = g_hash_table_new(NULL, NULL);
-    profile->packed = g_string_new(NULL);
+    profile->nodes = g_hash_table_new(nullptr, nullptr);
+    profile->packed = g_string_new(nullptr);
     profile->chunks = g_array_new(false, false, sizeof(struct chunk));
     return profile;
 }
@@ -117,7 +117,7 @@ bool cpu_profile_next(struct cpu_profile *profile, struct profile_sample *sample
 
 bool cpu_profile_node(const struct cpu_profile *profile, int32_t id, struct profile_node *node) {
     void *value;
-    if (!g_hash_table_lookup_extended(profile->nodes, GINT_TO_POINTER(id), NULL, &value))
+    if (!g_hash_table_lookup_extended(profile->nodes, GINT_TO_POINTER(id), nullptr, &value))
         return false;
     *node = (struct profile_node){(int32_t)(GPOINTER_TO_SIZE(value) >> 32),
                                   (uint32_t)GPOINTER_TO_SIZE(value)};

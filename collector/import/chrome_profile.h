@@ -16,7 +16,7 @@ struct profile_node {
 };
 
 struct cpu_profile;
-struct cpu_profile *cpu_profile_open(void);
+struct cpu_profile *cpu_profile_open();
 void cpu_profile_close(struct cpu_profile *profile);
 
 // True only the first time: a profile has one beginning, on one thread.

@@ -31,7 +31,7 @@ struct known_node {
 
 static void advance(struct page_sampler *sampler) {
     while (!sampler->profile || !cpu_profile_next(sampler->profile, &sampler->next)) {
-        sampler->profile = NULL;
+        sampler->profile = nullptr;
         if (sampler->profiles_begun == sampler->profiles->len)
             return;
         const struct thread_profile *next =
@@ -50,7 +50,7 @@ struct page_sampler *page_sampler_open(struct store *store, const struct chrome_
         trace,
         thread->profiles,
         stack_table_new(),
-        .known_nodes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .known_nodes = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free),
         .samples = g_array_new(false, false, sizeof(struct sample)),
     };
     advance(sampler);
@@ -112,7 +112,7 @@ static struct known_node stack_of_node(struct page_sampler *sampler, int32_t id,
     const struct known_node *known = g_hash_table_lookup(sampler->known_nodes, GINT_TO_POINTER(id));
     struct profile_node node;
     if (known || !cpu_profile_node(sampler->profile, id, &node))
-        return known ? *known : (struct known_node){0};
+        return known ? *known : (struct known_node){};
     struct known_node found = {.depth = MAX_PROFILE_DEPTH};
     if (callees < MAX_PROFILE_DEPTH)
         found = stack_of_node(sampler, node.parent, callees + 1);
@@ -156,7 +156,7 @@ static void add_sample(struct page_sampler *sampler, uint64_t start_ns, uint64_t
     GArray *samples = sampler->samples;
     struct sample *last = samples->len > sampler->task_start
                               ? &g_array_index(samples, struct sample, samples->len - 1)
-                              : NULL;
+                              : nullptr;
     if (last && last->stack == stack && last->phase == sample.phase &&
         last->queue == sample.queue) {
         last->time_ns = end_ns;
@@ -172,7 +172,7 @@ void page_sampler_cover(struct page_sampler *sampler, uint64_t start_ns, uint64_
     // The profile does not show who set off a collection, or what ran just after the last sample.
     const bool in_script = activity->scripts || activity->queue == QUEUE_MICROTASK;
     if (!in_script || sampler->last_scripts != activity->scripts)
-        sampler->last_sampled = NULL;
+        sampler->last_sampled = nullptr;
     sampler->last_scripts = activity->scripts;
     const struct stack *stack = sampler->last_sampled ? sampler->last_sampled : activity->scripts;
     for (; sampler->profile && sampler->next.time_ns < end_ns; advance(sampler)) {
@@ -255,5 +255,5 @@ void page_sampler_end_task(struct page_sampler *sampler, int64_t loop, int64_t s
         store_samples(sampler);
     sampler->task_start = sampler->samples->len;
     sampler->profile_samples = 0;
-    sampler->last_sampled = NULL;
+    sampler->last_sampled = nullptr;
 }

@@ -1,11 +1,11 @@
 #include "collector/import/chrome_slices.h"
 
 static const struct slice_type types[] = {
-    [SLICE_TYPE_OTHER] = {"", NULL, SLICE_OTHER},
-    {"RunTask", NULL, SLICE_TASK},
-    {"ThreadControllerImpl::RunTask", NULL, SLICE_TASK},
-    {"ThreadControllerImpl::DoWork", NULL, SLICE_TASK},
-    {"TaskQueueManager::ProcessTaskFromWorkQueue", NULL, SLICE_TASK},
+    [SLICE_TYPE_OTHER] = {"", nullptr, SLICE_OTHER},
+    {"RunTask", nullptr, SLICE_TASK},
+    {"ThreadControllerImpl::RunTask", nullptr, SLICE_TASK},
+    {"ThreadControllerImpl::DoWork", nullptr, SLICE_TASK},
+    {"TaskQueueManager::ProcessTaskFromWorkQueue", nullptr, SLICE_TASK},
 
     {"TimerFire", "timer", SLICE_TRIGGER, PHASE_TASK},
     {"EventDispatch", "event", SLICE_TRIGGER, PHASE_TASK},
@@ -33,18 +33,18 @@ static const struct slice_type types[] = {
     {"Commit", "Commit", SLICE_WORK, PHASE_PAINT},
     {"CompositeLayers", "Commit", SLICE_WORK, PHASE_PAINT},
 
-    {"RunMicrotasks", NULL, SLICE_MICROTASKS},
+    {"RunMicrotasks", nullptr, SLICE_MICROTASKS},
 
-    {"MinorGC", NULL, SLICE_GC, .gc_kind = GC_MINOR},
-    {"MajorGC", NULL, SLICE_GC, .gc_kind = GC_MAJOR},
-    {"V8.GCIncrementalMarking", NULL, SLICE_GC, .gc_kind = GC_INCREMENTAL},
+    {"MinorGC", nullptr, SLICE_GC, .gc_kind = GC_MINOR},
+    {"MajorGC", nullptr, SLICE_GC, .gc_kind = GC_MAJOR},
+    {"V8.GCIncrementalMarking", nullptr, SLICE_GC, .gc_kind = GC_INCREMENTAL},
 };
 
 const struct slice_type *slice_type_of(const struct slice *slice) {
     return &types[slice->type];
 }
 
-GHashTable *slice_types_by_name(void) {
+GHashTable *slice_types_by_name() {
     GHashTable *by_name = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < G_N_ELEMENTS(types); i++)
         g_hash_table_insert(by_name, (void *)types[i].name, GUINT_TO_POINTER(i));
@@ -84,7 +84,7 @@ static void pair_ends(GArray *slices) {
 
 // A task that never ended, but that another follows, has only lost its end.
 static void drop_abandoned_tasks(GArray *slices) {
-    bool followed[G_N_ELEMENTS(types)] = {0};
+    bool followed[G_N_ELEMENTS(types)] = {};
     for (guint i = slices->len; i-- > 0;) {
         struct slice *slice = &g_array_index(slices, struct slice, i);
         if (slice->is_end || slice_type_of(slice)->role != SLICE_TASK)

@@ -4,7 +4,6 @@
 #include "schemas/vocabulary.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 enum slice_role {
@@ -25,7 +24,7 @@ struct slice_type {
     enum gc_kind gc_kind;
 };
 
-#define SLICE_UNFINISHED UINT64_MAX
+constexpr uint64_t SLICE_UNFINISHED = UINT64_MAX;
 #define SLICE_NO_VALUE UINT32_MAX
 
 struct slice {
@@ -41,7 +40,7 @@ const struct slice_type *slice_type_of(const struct slice *slice);
 
 // From Chrome's name to a slice's `type`, for g_hash_table_unref. Other names give
 // SLICE_TYPE_OTHER.
-GHashTable *slice_types_by_name(void);
+GHashTable *slice_types_by_name();
 enum { SLICE_TYPE_OTHER = 0 };
 
 // Pairs beginnings with ends, drops the rest, and sorts by start with the outer slice first.

@@ -36,12 +36,12 @@ static guint hash_thread_id(const void *id) {
     return (guint)(GPOINTER_TO_SIZE(id) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
-struct chrome_trace *chrome_trace_open(void) {
+struct chrome_trace *chrome_trace_open() {
     struct chrome_trace *trace = g_new0(struct chrome_trace, 1);
     trace->functions = page_functions_open();
     trace->threads = g_ptr_array_new();
-    trace->threads_by_id = g_hash_table_new_full(hash_thread_id, NULL, NULL, free_thread);
-    trace->pages_by_pid = g_hash_table_new_full(NULL, NULL, NULL, free_page);
+    trace->threads_by_id = g_hash_table_new_full(hash_thread_id, nullptr, nullptr, free_thread);
+    trace->pages_by_pid = g_hash_table_new_full(nullptr, nullptr, nullptr, free_page);
     trace->profiles_by_id = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_profile);
     trace->types_by_name = slice_types_by_name();
     return trace;
@@ -161,7 +161,7 @@ static uint32_t slice_value(struct chrome_trace *trace, const struct slice *slic
         return page_function_index(trace->functions, text(event, TEXT_FUNCTION),
                                    text(event, TEXT_URL), whole(event, NUMBER_LINE, 0));
     if (role == SLICE_TRIGGER && *text(event, TEXT_TYPE))
-        return page_function_index(trace->functions, text(event, TEXT_TYPE), NULL, 0);
+        return page_function_index(trace->functions, text(event, TEXT_TYPE), nullptr, 0);
     return NO_FUNCTION;
 }
 
@@ -236,7 +236,7 @@ void chrome_trace_settle(struct chrome_trace *trace) {
     trace->start_ns = UINT64_MAX;
     GHashTableIter each;
     g_hash_table_iter_init(&each, trace->threads_by_id);
-    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+    for (void *value; g_hash_table_iter_next(&each, nullptr, &value);) {
         struct page_thread *thread = value;
         const struct page *page =
             g_hash_table_lookup(trace->pages_by_pid, GINT_TO_POINTER(thread->pid));

@@ -30,7 +30,7 @@ struct chrome_trace {
     GHashTable *threads_by_id, *pages_by_pid, *profiles_by_id, *types_by_name;
 };
 
-struct chrome_trace *chrome_trace_open(void);
+struct chrome_trace *chrome_trace_open();
 void chrome_trace_close(struct chrome_trace *trace); // Accepts NULL.
 
 void chrome_trace_add(void *trace, const struct chrome_event *event); // A chrome_event_handler.

@@ -47,7 +47,7 @@ static int open_store(struct ctf_import *import, struct error *err) {
 static int cover_time(struct ctf_import *import, int64_t ticks, struct error *err) {
     if ((uint64_t)MAX(ticks, 0) < import->origin_ticks) {
         import->origin_ticks = (uint64_t)MAX(ticks, 0);
-        import->must_repeat = import->store != NULL;
+        import->must_repeat = import->store != nullptr;
     }
     if (import->must_repeat && import->our_events < FEW_EVENTS)
         return error_set(err, "its start has moved");
@@ -183,8 +183,8 @@ static int explain_absence(const struct ctf_import *import, int trace_count, str
 }
 
 static int import_once(struct ctf_import *import, const char *folder, struct error *err) {
-    g_autoptr(GHashTable) threads = import->threads = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) exits = import->exits = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) threads = import->threads = g_hash_table_new(nullptr, nullptr);
+    g_autoptr(GHashTable) exits = import->exits = g_hash_table_new(nullptr, nullptr);
     import->decoder = tracepoint_decoder_open();
     const int trace_count = read_ctf(folder, take_message, import, import->options->progress, err);
     tracepoint_decoder_close(import->decoder);
@@ -214,5 +214,5 @@ int import_ctf_recording(const char *folder, const struct ctf_recording *recordi
 }
 
 int import_ctf(const char *folder, const struct import_options *options, struct error *err) {
-    return import_ctf_recording(folder, NULL, options, err) < 0 ? -1 : 0;
+    return import_ctf_recording(folder, nullptr, options, err) < 0 ? -1 : 0;
 }

@@ -42,16 +42,16 @@ static int library_failure(const char *what, struct error *err) {
 static bt_value *query(const struct reader *reader, const char *object, const bt_value *params) {
     bt_query_executor *executor = bt_query_executor_create(
         bt_component_class_source_as_component_class_const(reader->source_class), object, params);
-    const bt_value *result = NULL;
+    const bt_value *result = nullptr;
     bt_query_executor_set_logging_level(executor, QUIET);
     const bool answered =
         bt_query_executor_query(executor, &result) == BT_QUERY_EXECUTOR_QUERY_STATUS_OK;
     bt_query_executor_put_ref(executor);
-    return answered ? (bt_value *)result : NULL;
+    return answered ? (bt_value *)result : nullptr;
 }
 
 static const bt_value *entry(const bt_value *map, const char *key) {
-    return map && bt_value_is_map(map) ? bt_value_map_borrow_entry_value_const(map, key) : NULL;
+    return map && bt_value_is_map(map) ? bt_value_map_borrow_entry_value_const(map, key) : nullptr;
 }
 
 static const char *text_entry(const bt_value *map, const char *key, const char *otherwise) {
@@ -83,14 +83,14 @@ static int add_trace(struct reader *reader, const char *folder, struct error *er
 }
 
 static int find_traces(struct reader *reader, const char *folder, struct error *err) {
-    g_autofree char *metadata = g_build_filename(folder, "metadata", NULL);
+    g_autofree char *metadata = g_build_filename(folder, "metadata", nullptr);
     if (g_file_test(metadata, G_FILE_TEST_IS_REGULAR))
         return add_trace(reader, folder, err);
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, nullptr);
     if (!listing)
         return error_set(err, "cannot list %s: %s", folder, strerror(errno));
     for (const char *name; (name = g_dir_read_name(listing));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *path = g_build_filename(folder, name, nullptr);
         if (g_file_test(path, G_FILE_TEST_IS_DIR) && !g_file_test(path, G_FILE_TEST_IS_SYMLINK) &&
             find_traces(reader, path, err) < 0)
             return -1;
@@ -101,7 +101,7 @@ static int find_traces(struct reader *reader, const char *folder, struct error *
 static const bt_value *element(const bt_value *array, uint64_t index) {
     return array && bt_value_is_array(array) && index < bt_value_array_get_length(array)
                ? bt_value_array_borrow_element_by_index_const(array, index)
-               : NULL;
+               : nullptr;
 }
 
 // Only the progress bar needs it.
@@ -166,7 +166,7 @@ static bool add_source(struct reader *reader, bt_graph *graph, const bt_componen
         const uint64_t free_port = bt_component_filter_get_input_port_count(muxer) - 1;
         if (bt_graph_connect_ports(
                 graph, bt_component_source_borrow_output_port_by_index_const(source, i),
-                bt_component_filter_borrow_input_port_by_index_const(muxer, free_port), NULL))
+                bt_component_filter_borrow_input_port_by_index_const(muxer, free_port), nullptr))
             return false;
     }
     return true;
@@ -178,11 +178,12 @@ static bool run_graph(struct reader *reader, bt_graph *graph) {
     if (bt_graph_add_filter_component(
             graph,
             bt_plugin_borrow_filter_component_class_by_name_const(reader->utilities, "muxer"),
-            "muxer", NULL, QUIET, &muxer) ||
-        bt_graph_add_simple_sink_component(graph, "sink", NULL, consume, NULL, reader, &sink) ||
-        bt_graph_connect_ports(graph,
-                               bt_component_filter_borrow_output_port_by_index_const(muxer, 0),
-                               bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL))
+            "muxer", nullptr, QUIET, &muxer) ||
+        bt_graph_add_simple_sink_component(graph, "sink", nullptr, consume, nullptr, reader,
+                                           &sink) ||
+        bt_graph_connect_ports(
+            graph, bt_component_filter_borrow_output_port_by_index_const(muxer, 0),
+            bt_component_sink_borrow_input_port_by_index_const(sink, 0), nullptr))
         return false;
     GHashTableIter each;
     g_hash_table_iter_init(&each, reader->groups);

@@ -15,8 +15,8 @@ struct ctf_thread *ctf_thread_open(struct store *store, struct symbols *symbols,
     thread->info.tid = first->tid;
     thread->info.role = first->tid == thread->info.process.pid ? ROLE_MAIN : ROLE_THREAD;
     thread->texts = g_string_chunk_new(256);
-    thread->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    thread->degraded = g_hash_table_new(NULL, NULL);
+    thread->sites = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
+    thread->degraded = g_hash_table_new(nullptr, nullptr);
     thread->next_sequence = first->sequence;
     thread->slot = tracepoint_number(first, "slot") % RING_MAX_LOOPS;
     return thread;
@@ -81,8 +81,8 @@ static void describe_site(struct ctf_thread *thread, const struct tracepoint *tr
     if (g_hash_table_contains(thread->sites, GUINT_TO_POINTER(number)))
         return;
     const char *module = keep(thread, tracepoint, "module");
-    struct site_info site = {(enum callback_kind)tracepoint_number(tracepoint, "kind"), NULL,
-                             *module ? module : NULL, tracepoint_number(tracepoint, "offset")};
+    struct site_info site = {(enum callback_kind)tracepoint_number(tracepoint, "kind"), nullptr,
+                             *module ? module : nullptr, tracepoint_number(tracepoint, "offset")};
     if (module_is_here(module, tracepoint))
         site.function = symbols_function_at(thread->symbols, "/", module, site.module_offset);
     g_hash_table_insert(thread->sites, GUINT_TO_POINTER(number), g_memdup2(&site, sizeof site));
@@ -102,7 +102,7 @@ static void describe_degraded(struct ctf_thread *thread, const struct tracepoint
 }
 
 static struct stream *open_stream(const struct ctf_thread *thread) {
-    struct stream *stream = stream_open(thread->store, &thread->info, NULL);
+    struct stream *stream = stream_open(thread->store, &thread->info, nullptr);
     GHashTableIter each;
     void *key, *value;
     for (g_hash_table_iter_init(&each, thread->sites); g_hash_table_iter_next(&each, &key, &value);)

@@ -42,14 +42,16 @@ static GStrv join_lists(const char *const *first, const char *const *second) {
 
 static int launch_in_session(struct lttng_recording *recording, const char *lttng_home,
                              const char *rings_path, struct error *err) {
-    g_autofree char *rings = g_strconcat("UVTRACE_DIR=", rings_path, NULL);
-    g_autofree char *home = g_strconcat("LTTNG_HOME=", lttng_home, NULL);
+    g_autofree char *rings = g_strconcat("UVTRACE_DIR=", rings_path, nullptr);
+    g_autofree char *home = g_strconcat("LTTNG_HOME=", lttng_home, nullptr);
     g_autofree char *tag = g_strdup_printf(LTTNG_TAG_VARIABLE "=%" PRIu64, recording->facts.tag);
     struct launch_options launch = recording->options->launch;
-    g_auto(GStrv) environment = join_lists(
-        launch.environment, (const char *[]){(LTTNG_SWITCH_VARIABLE "=1"), tag, home, rings, NULL});
-    g_auto(GStrv) preloads = join_lists(
-        launch.preloads, (const char *[]){"liblttng-ust-fd.so.1", "liblttng-ust-fork.so.1", NULL});
+    g_auto(GStrv) environment =
+        join_lists(launch.environment,
+                   (const char *[]){(LTTNG_SWITCH_VARIABLE "=1"), tag, home, rings, nullptr});
+    g_auto(GStrv) preloads =
+        join_lists(launch.preloads,
+                   (const char *[]){"liblttng-ust-fd.so.1", "liblttng-ust-fork.so.1", nullptr});
     launch.environment = (const char *const *)environment;
     launch.preloads = (const char *const *)preloads;
     if (launch_and_wait(&launch, &recording->result->launch, err) < 0)
@@ -65,7 +67,7 @@ static char *find_untraced_reason(const struct rings_folder *rings) {
         if (g_str_has_prefix(names->pdata[i], UNTRACED_PREFIX))
             return g_strdup((const char *)names->pdata[i] + strlen(UNTRACED_PREFIX));
     }
-    return NULL;
+    return nullptr;
 }
 
 // The shim writes its rings too. They are the command's own, so that no collector takes them.
@@ -114,14 +116,14 @@ static int record_into_folder(struct lttng_recording *recording, struct error *e
 
 int record_with_lttng(const struct record_options *options, struct record_result *result,
                       struct error *err) {
-    *result = (struct record_result){0};
+    *result = (struct record_result){};
     if (options->profile)
         return error_set(err, "--profile needs stacks, which do not go through LTTng.");
     fill_standard_streams();
     if (check_output(options->path, err) < 0)
         return -1;
-    g_autofree char *path = g_canonicalize_filename(options->path, NULL);
-    g_autofree char *folder = g_strconcat(path, ".lttng-XXXXXX", NULL);
+    g_autofree char *path = g_canonicalize_filename(options->path, nullptr);
+    g_autofree char *folder = g_strconcat(path, ".lttng-XXXXXX", nullptr);
     defer_interruptions();
     if (!g_mkdtemp(folder))
         return error_set(err, "cannot make a folder beside %s: %s", options->path, strerror(errno));

@@ -9,7 +9,6 @@
 #include <glib.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -22,8 +21,7 @@ enum { DAEMON_TIMEOUT_S = 30, DAEMON_POLL_MS = 10 };
 enum { SUBBUFFER_BYTES = 256 << 10, MIN_SUBBUFFERS = 4, MAX_SUBBUFFERS = 64, FILES_PER_CPU = 8 };
 
 // Ctrl-C is for the command, and must leave the tools that save its events alone.
-static void detach(void *unused) {
-    (void)unused;
+static void detach(void *) {
     setsid();
 }
 
@@ -42,17 +40,18 @@ static int cannot_run(const char *program, const GError *failure, struct error *
 }
 
 #define LTTNG(session, output, err, ...)                                                           \
-    run_lttng(session, (const char *[]){"lttng", "--no-sessiond", __VA_ARGS__, NULL}, output, err)
+    run_lttng(session, (const char *[]){"lttng", "--no-sessiond", __VA_ARGS__, nullptr}, output,   \
+              err)
 
 // Returns 0, 1 if it ran and failed, or -1. `output`, unless NULL, is for g_free.
 static int run_lttng(const struct lttng_session *session, const char **words, char **output,
                      struct error *err) {
-    g_autoptr(GError) failure = NULL;
-    g_autofree char *complaint = NULL;
+    g_autoptr(GError) failure = nullptr;
+    g_autofree char *complaint = nullptr;
     int status = 0;
-    if (!g_spawn_sync(NULL, (char **)words, session->environment,
-                      G_SPAWN_SEARCH_PATH | (output ? 0 : G_SPAWN_STDOUT_TO_DEV_NULL), detach, NULL,
-                      output, &complaint, &status, &failure))
+    if (!g_spawn_sync(nullptr, (char **)words, session->environment,
+                      G_SPAWN_SEARCH_PATH | (output ? 0 : G_SPAWN_STDOUT_TO_DEV_NULL), detach,
+                      nullptr, output, &complaint, &status, &failure))
         return cannot_run(words[0], failure, err);
     if (status)
         error_set(err, "lttng %s failed: %s", words[2], g_strchomp(complaint));
@@ -60,17 +59,18 @@ static int run_lttng(const struct lttng_session *session, const char **words, ch
 }
 
 static int start_daemon(struct lttng_session *session, struct error *err) {
-    const char *words[] = {"lttng-sessiond", "--no-kernel", NULL};
-    g_autoptr(GError) failure = NULL;
+    const char *words[] = {"lttng-sessiond", "--no-kernel", nullptr};
+    g_autoptr(GError) failure = nullptr;
     if (!g_spawn_async("/", (char **)words, session->environment,
                        G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
                            G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
-                       detach_daemon, NULL, &session->daemon, &failure))
+                       detach_daemon, nullptr, &session->daemon, &failure))
         return cannot_run(words[0], failure, err);
     // If ours ends at once, another that started at the same moment may be about to answer.
     for (uint64_t deadline_ns = monotonic_ns() + DAEMON_TIMEOUT_S * NS_PER_S;
-         LTTNG(session, NULL, err, "list") != 0; g_usleep(DAEMON_POLL_MS * NS_PER_MS / NS_PER_US)) {
-        if (session->daemon && waitpid(session->daemon, NULL, WNOHANG) != 0) {
+         LTTNG(session, nullptr, err, "list") != 0;
+         g_usleep(DAEMON_POLL_MS * NS_PER_MS / NS_PER_US)) {
+        if (session->daemon && waitpid(session->daemon, nullptr, WNOHANG) != 0) {
             session->daemon = 0;
             deadline_ns = monotonic_ns() + 3 * NS_PER_S;
         }
@@ -100,47 +100,47 @@ static int add_channel(const struct lttng_session *session, const char *folder, 
     g_autofree char *count = g_strdup_printf("--num-subbuf=%" PRIu64, subbuffers);
     g_autofree char *file_size = g_strdup_printf("--tracefile-size=%" PRIu64, file_bytes);
     g_autofree char *file_count = g_strdup_printf("--tracefile-count=%d", FILES_PER_CPU);
-    return LTTNG(session, NULL, err, "enable-channel", "--userspace", "--session", session->name,
+    return LTTNG(session, nullptr, err, "enable-channel", "--userspace", "--session", session->name,
                  size, count, file_size, file_count, "--read-timer=2ms", "uvtrace");
 }
 
 int lttng_session_start(struct lttng_session *session, const char *folder, struct error *err) {
     char home[] = "/tmp/uvtrace-lttng-XXXXXX"; // A socket's path must be short.
-    *session = (struct lttng_session){0};
+    *session = (struct lttng_session){};
     if (!g_mkdtemp(home))
         return error_set(err, "cannot make a folder in /tmp: %s", strerror(errno));
     session->home = g_strdup(home);
     session->environment = g_environ_setenv(g_environ_unsetenv(g_get_environ(), "LD_PRELOAD"),
                                             "LTTNG_HOME", home, true);
-    const int daemon_is_absent = LTTNG(session, NULL, err, "list");
+    const int daemon_is_absent = LTTNG(session, nullptr, err, "list");
     if (daemon_is_absent < 0 || (daemon_is_absent && start_daemon(session, err) < 0))
         return -1;
     const char *name = strrchr(home, '/') + 1;
-    if (LTTNG(session, NULL, err, "create", name, "--output", folder))
+    if (LTTNG(session, nullptr, err, "create", name, "--output", folder))
         return -1;
     session->name = g_strdup(name);
     if (add_channel(session, folder, err) ||
-        LTTNG(session, NULL, err, "enable-event", "--userspace", "--session", name, "--channel",
+        LTTNG(session, nullptr, err, "enable-event", "--userspace", "--session", name, "--channel",
               "uvtrace", (TRACEPOINT_PREFIX "*")) ||
-        LTTNG(session, NULL, err, "start", name))
+        LTTNG(session, nullptr, err, "start", name))
         return -1;
     return check_interruption(err);
 }
 
 // Somebody else may have found root's daemon meanwhile, and be recording through it.
 static void stop_daemon(const struct lttng_session *session) {
-    g_autofree char *sessions = NULL;
+    g_autofree char *sessions = nullptr;
     struct error ignored;
     if (getuid() == 0 && LTTNG(session, &sessions, &ignored, "--mi=xml", "list") == 0 &&
         strstr(sessions, "<session>"))
         return;
     kill(session->daemon, SIGTERM);
-    while (waitpid(session->daemon, NULL, 0) < 0 && errno == EINTR)
+    while (waitpid(session->daemon, nullptr, 0) < 0 && errno == EINTR)
         continue;
 }
 
 int lttng_session_close(struct lttng_session *session, struct error *err) {
-    const bool failed = session->name && LTTNG(session, NULL, err, "destroy", session->name);
+    const bool failed = session->name && LTTNG(session, nullptr, err, "destroy", session->name);
     if (session->daemon)
         stop_daemon(session);
     if (session->home)
@@ -151,8 +151,7 @@ int lttng_session_close(struct lttng_session *session, struct error *err) {
     return failed ? -1 : 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place) {
-    (void)status, (void)type, (void)place;
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *) {
     remove(path);
     return 0;
 }

@@ -54,7 +54,7 @@ static const struct layout layouts[] = {
     {"thread", TRACEPOINT_THREAD, .fields = {COMMON}},
     {"site", TRACEPOINT_SITE, .fields = {COMMON}},
     {"degraded", TRACEPOINT_DEGRADED, .fields = {COMMON}},
-    {NULL, TRACEPOINT_UNKNOWN, .fields = {COMMON}},
+    {nullptr, TRACEPOINT_UNKNOWN, .fields = {COMMON}},
 };
 // clang-format on
 
@@ -77,9 +77,9 @@ static void release_class(void *class) {
     bt_event_class_put_ref(class);
 }
 
-struct tracepoint_decoder *tracepoint_decoder_open(void) {
+struct tracepoint_decoder *tracepoint_decoder_open() {
     struct tracepoint_decoder *decoder = g_new(struct tracepoint_decoder, 1);
-    decoder->bindings = g_hash_table_new_full(NULL, NULL, release_class, g_free);
+    decoder->bindings = g_hash_table_new_full(nullptr, nullptr, release_class, g_free);
     return decoder;
 }
 
@@ -145,7 +145,7 @@ static const struct binding *bind_class(struct tracepoint_decoder *decoder,
         if (!bind_field(binding, i, bt_event_class_borrow_payload_field_class_const(class))) {
             error_set(err, "it is from another version of uvtrace: its %s lacks the field %s", name,
                       binding->layout->fields[i].name);
-            return NULL;
+            return nullptr;
         }
     }
     return binding;
@@ -180,7 +180,7 @@ static void apply_number(struct tracepoint *tracepoint, const struct field *fiel
 }
 
 static void read_fields(struct tracepoint *tracepoint, const struct binding *binding) {
-    uint64_t common[COMMON_FIELDS] = {0};
+    uint64_t common[COMMON_FIELDS] = {};
     for (size_t i = 0; binding->layout->fields[i].name; i++) {
         const struct field *field = &binding->layout->fields[i];
         const bt_field *member = bt_field_structure_borrow_member_field_by_index_const(
@@ -246,7 +246,7 @@ static const bt_field *field_named(const struct tracepoint *tracepoint, const ch
                                    bt_field_class_type type) {
     const bt_field *field =
         bt_field_structure_borrow_member_field_by_name_const(tracepoint->fields, name);
-    return field && is_a(bt_field_borrow_class_const(field), type) ? field : NULL;
+    return field && is_a(bt_field_borrow_class_const(field), type) ? field : nullptr;
 }
 
 uint64_t tracepoint_number(const struct tracepoint *tracepoint, const char *name) {

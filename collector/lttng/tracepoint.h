@@ -29,7 +29,7 @@ struct tracepoint {
 };
 
 struct tracepoint_decoder;
-struct tracepoint_decoder *tracepoint_decoder_open(void);
+struct tracepoint_decoder *tracepoint_decoder_open();
 void tracepoint_decoder_close(struct tracepoint_decoder *decoder);
 
 // `message` is an event's. The result lasts as long as the message.

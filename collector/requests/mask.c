@@ -8,11 +8,11 @@ enum { MIN_HEXADECIMAL_ID = 8 };
 
 // clang-format off
 static const char *const words_with_digits[] = {
-    "2fa", "base64", "ec2", "h264", "i18n", "k8s", "md5", "oauth2", "s3", "sha256", "utf8", NULL};
+    "2fa", "base64", "ec2", "h264", "i18n", "k8s", "md5", "oauth2", "s3", "sha256", "utf8", nullptr};
 static const char *const file_types[] = {
     "css", "csv", "gif", "gz", "htm", "html", "ico", "jpeg", "jpg", "js", "json", "map", "mjs",
     "mp3", "mp4", "pdf", "php", "png", "svg", "txt", "wasm", "webp", "woff2", "xlsx", "xml", "yaml",
-    "zip", NULL};
+    "zip", nullptr};
 // clang-format on
 
 static bool is_version(const char *word) {
@@ -23,7 +23,7 @@ static bool is_version(const char *word) {
 static size_t count_vowels(const char *letters, size_t size) {
     size_t count = 0;
     for (size_t i = 0; i < size; i++)
-        count += strchr("aeiouy", g_ascii_tolower(letters[i])) != NULL;
+        count += strchr("aeiouy", g_ascii_tolower(letters[i])) != nullptr;
     return count;
 }
 
@@ -66,7 +66,7 @@ static bool is_word(const char *word) {
 
 // A dot is fine in "app.min.js", ".well-known" and "user.getById", but not in "example.com".
 static bool is_plain(const char *segment) {
-    if (!g_utf8_validate(segment, -1, NULL) || g_utf8_strlen(segment, -1) > MAX_SEGMENT_LETTERS)
+    if (!g_utf8_validate(segment, -1, nullptr) || g_utf8_strlen(segment, -1) > MAX_SEGMENT_LETTERS)
         return false;
     const char *dot = strrchr(segment, '.');
     const bool is_file =
@@ -85,7 +85,7 @@ static bool is_plain(const char *segment) {
 
 // A proxy is sent "http://user:password@host/path", and CONNECT has no path at all.
 static const char *find_path(const char *url) {
-    const char *authority = url[0] == '/' ? NULL : strstr(url, "://");
+    const char *authority = url[0] == '/' ? nullptr : strstr(url, "://");
     if (!authority)
         return url[0] == '/' ? url : "*";
     const char *path = strchr(authority + 3, '/');
@@ -99,7 +99,7 @@ char *mask_url(const char *url, size_t size, bool cut) {
         *query = '\0';
     g_auto(GStrv) segments = g_strsplit(find_path(text), "/", -1);
     for (char **segment = segments; *segment; segment++) {
-        g_autofree char *decoded = g_uri_unescape_string(*segment, NULL);
+        g_autofree char *decoded = g_uri_unescape_string(*segment, nullptr);
         const bool is_cut = cut && !query && !segment[1];
         g_free(*segment);
         *segment = g_strdup(is_cut ? "..." : decoded && is_plain(decoded) ? decoded : "*");

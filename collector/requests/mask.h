@@ -1,7 +1,6 @@
 // What may be kept of a request's URL.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 // The path alone, with "*" for each segment that is not made of plain words. `cut` says that the

@@ -3,7 +3,6 @@
 
 #include "schemas/ring.h"
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 struct request {

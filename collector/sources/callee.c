@@ -17,5 +17,5 @@ char *callee_at(const char *text, const struct text_cursor *cursor) {
         while (end < cursor->end && is_in_name(*end))
             end++;
     }
-    return end > start ? g_strndup(start, (size_t)(end - start)) : NULL;
+    return end > start ? g_strndup(start, (size_t)(end - start)) : nullptr;
 }

@@ -27,9 +27,9 @@ char *read_source_file(const char *root, const char *path, size_t *size, struct 
                   errno == ENOENT    ? "it is missing"
                   : errno == ENOTSUP ? "it is not a regular file"
                                      : g_strerror(errno));
-        return NULL;
+        return nullptr;
     }
-    char *text = NULL;
+    char *text = nullptr;
     if (status.st_size > SOURCE_MAP_MAX_BYTES)
         error_set(err, "it is larger than 256 MiB");
     else if (!(text = read_all(fd, (size_t)status.st_size, size)))
@@ -45,7 +45,7 @@ static bool file_exists(const char *root, const char *path) {
 }
 
 static char *path_of_url(const char *url, const char *folder) {
-    g_autofree char *path = g_uri_unescape_segment(url, url + strcspn(url, "?#"), NULL);
+    g_autofree char *path = g_uri_unescape_segment(url, url + strcspn(url, "?#"), nullptr);
     return g_canonicalize_filename(path ? path : url, folder);
 }
 

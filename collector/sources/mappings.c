@@ -63,7 +63,7 @@ struct mappings *mappings_parse(const char *text, size_t size, struct error *err
     struct mappings *mappings = g_new(struct mappings, 1);
     *mappings = (struct mappings){g_strndup(text, size), size,
                                   g_array_new(FALSE, FALSE, sizeof(struct segment))};
-    struct segment segment = {0}, previous = {0};
+    struct segment segment = {}, previous = {};
     int result;
     for (size_t count = 0; (result = decode_next(mappings, &segment)) > 0; count++) {
         if (count % SEGMENTS_PER_CHECKPOINT == 0)
@@ -75,7 +75,7 @@ struct mappings *mappings_parse(const char *text, size_t size, struct error *err
         return mappings;
     error_set(err, "its mappings are damaged at generated line %u", segment.line + 1);
     mappings_free(mappings);
-    return NULL;
+    return nullptr;
 }
 
 void mappings_free(struct mappings *mappings) {

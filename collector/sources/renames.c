@@ -51,7 +51,7 @@ static const char *find_parameters(const char *at) {
     }
     at += strspn(at, " ");
     const char *arrow = skip_identifier(at);
-    return *at == '(' || (assigned && arrow != at && take(&arrow, "=>")) ? at : NULL;
+    return *at == '(' || (assigned && arrow != at && take(&arrow, "=>")) ? at : nullptr;
 }
 
 static bool names_a_class(const char *text, const char *name, const char *after) {
@@ -88,7 +88,7 @@ struct renames *renames_collect(const struct source_map *map, const char *text, 
     for (guint i = 0; i < map->sections->len; i++) {
         const struct map_section *section = map->sections->pdata[i];
         const GPtrArray *names = section->names;
-        for (struct segment s = {0}; names->len && mappings_next(section->mappings, &s);) {
+        for (struct segment s = {}; names->len && mappings_next(section->mappings, &s);) {
             const uint32_t column = s.column + (s.line ? 0 : section->column);
             if (s.has_name && s.name < names->len && names->pdata[s.name] &&
                 text_cursor_seek(&cursor, section->line + s.line, column))
@@ -129,15 +129,15 @@ static const char *original_function(const GArray *list, const char *name, uint3
         if (rename->hash == hash && column <= rename->last_column)
             return rename->original;
     }
-    return NULL;
+    return nullptr;
 }
 
 // Only the nearest class counts, since minified names repeat from scope to scope.
 static const char *original_class(const GArray *list, const char *name, uint32_t line,
                                   uint32_t column) {
     const guint count = count_before(list, line, column);
-    const struct rename *rename = count ? &g_array_index(list, struct rename, count - 1) : NULL;
-    return rename && rename->hash == hash_name(name, strlen(name)) ? rename->original : NULL;
+    const struct rename *rename = count ? &g_array_index(list, struct rename, count - 1) : nullptr;
+    return rename && rename->hash == hash_name(name, strlen(name)) ? rename->original : nullptr;
 }
 
 char *renames_original(const struct renames *renames, const char *name, uint32_t line,
@@ -150,5 +150,5 @@ char *renames_original(const struct renames *renames, const char *name, uint32_t
     }
     g_autofree char *holder = g_strndup(name, (size_t)(dot - name));
     const char *class = original_class(renames->classes, holder, line, column);
-    return g_strconcat(class ? class : holder, ".", function ? function : own_name, NULL);
+    return g_strconcat(class ? class : holder, ".", function ? function : own_name, nullptr);
 }

@@ -19,22 +19,22 @@ static char *find_map_url(const char *text, size_t size) {
             const char *url = key + strlen(URL_KEY);
             const size_t length = strcspn(url, QUOTES "*\r\n");
             const bool in_a_string = url[length] && strchr(QUOTES, url[length]);
-            return in_a_string ? NULL : g_strchomp(g_strndup(url, length));
+            return in_a_string ? nullptr : g_strchomp(g_strndup(url, length));
         }
         line += strspn(line, " \t\r");
         if (line < end && !g_str_has_prefix(line, "//"))
             break;
         end = newline ? newline : text;
     }
-    return NULL;
+    return nullptr;
 }
 
 static char *decode_data_url(const char *url, size_t *size, struct error *err) {
     const char *comma = strchr(url, ',');
-    char *json = NULL;
+    char *json = nullptr;
     if (comma && g_strstr_len(url, comma - url, ";base64"))
         json = (char *)g_base64_decode(comma + 1, size);
-    else if (comma && (json = g_uri_unescape_string(comma + 1, NULL)))
+    else if (comma && (json = g_uri_unescape_string(comma + 1, nullptr)))
         *size = strlen(json);
     if (!json)
         error_set(err, "its data URL is damaged");
@@ -45,7 +45,7 @@ static char *read_map_file(const char *root, const char *path, size_t *size, str
     if (path[0] == '/')
         return read_source_file(root, path, size, err);
     error_set(err, "it is not a local file");
-    return NULL;
+    return nullptr;
 }
 
 // V8 keeps the BOM of some files and not of others.
@@ -56,23 +56,23 @@ static bool has_length(const char *text, size_t size, uint32_t length) {
 }
 
 struct script_map script_map_load(const struct script_place *place, const char *path) {
-    struct script_map script = {0};
+    struct script_map script = {};
     if (place->map_url && !place->map_url[0])
         return script;
     struct error err;
     size_t size = 0, json_size = 0;
     g_autofree char *text =
-        path[0] == '/' ? read_source_file(place->root, path, &size, &err) : NULL;
-    g_autofree char *found_url = text && !place->map_url ? find_map_url(text, size) : NULL;
+        path[0] == '/' ? read_source_file(place->root, path, &size, &err) : nullptr;
+    g_autofree char *found_url = text && !place->map_url ? find_map_url(text, size) : nullptr;
     const char *url = place->map_url ? place->map_url : found_url;
     if (!url || !url[0])
         return script;
 
     const bool is_inline = g_str_has_prefix(url, "data:");
-    const bool differs = text && place->length && g_utf8_validate_len(text, size, NULL) &&
+    const bool differs = text && place->length && g_utf8_validate_len(text, size, nullptr) &&
                          !has_length(text, size, place->length);
     script.base = is_inline ? g_strdup(path) : resolve_reference(place->root, path, url);
-    g_autofree char *json = NULL;
+    g_autofree char *json = nullptr;
     if (differs && !(is_inline && place->map_url))
         error_set(&err, "the script has changed since it was loaded");
     else if (is_inline && strlen(url) >= MAP_URL_MAX_UNITS)
@@ -81,7 +81,7 @@ struct script_map script_map_load(const struct script_place *place, const char *
         json = decode_data_url(url, &json_size, &err);
     else
         json = read_map_file(place->root, script.base, &json_size, &err);
-    script.map = json ? source_map_parse(json, json_size, &err) : NULL;
+    script.map = json ? source_map_parse(json, json_size, &err) : nullptr;
     if (!script.map)
         script.note =
             g_strdup_printf("The source map %s%s was not used (%s), so lines are those of "

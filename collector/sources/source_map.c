@@ -45,7 +45,7 @@ static void free_section(void *data) {
     g_free(section);
 }
 
-static struct map_section *new_section(void) {
+static struct map_section *new_section() {
     struct map_section *section = g_new0(struct map_section, 1);
     section->sources = g_ptr_array_new();
     section->names = g_ptr_array_new();
@@ -113,19 +113,18 @@ static int add_entry(struct parser *parser, const char *text, size_t size) {
         return refuse(parser, "it has more than 4,000,000 sources and names");
     const struct map_section *section = parser->top->section;
     if (list == KEY_CONTENTS)
-        g_ptr_array_add(section->contents, text && size ? compressed(parser, text, size) : NULL);
+        g_ptr_array_add(section->contents, text && size ? compressed(parser, text, size) : nullptr);
     else
         g_ptr_array_add(list == KEY_SOURCES ? section->sources : section->names,
-                        text ? kept(parser, text, size) : NULL);
+                        text ? kept(parser, text, size) : nullptr);
     return 1;
 }
 
 static int on_null(void *parser) {
-    return add_entry(parser, NULL, 0);
+    return add_entry(parser, nullptr, 0);
 }
 
-static int on_boolean(void *parser, int value) {
-    (void)value;
+static int on_boolean(void *parser, int) {
     return on_null(parser);
 }
 
@@ -135,7 +134,7 @@ static int on_number(void *data, const char *text, size_t size) {
     if (key != KEY_VERSION && key != KEY_LINE && key != KEY_COLUMN)
         return on_null(parser);
     g_autofree char *digits = g_strndup(text, size);
-    const double value = g_ascii_strtod(digits, NULL); // To JSON, 3.0 is 3.
+    const double value = g_ascii_strtod(digits, nullptr); // To JSON, 3.0 is 3.
     if (key == KEY_VERSION)
         return value == 3 || refuse(parser, "it is not of version 3");
     if (value < 0 || value > INT32_MAX || value != (uint32_t)value)
@@ -156,7 +155,7 @@ static int on_string(void *data, const unsigned char *bytes, size_t size) {
     case KEY_MAPPINGS:
         mappings_free(section->mappings);
         section->mappings = mappings_parse(text, size, parser->err);
-        return section->mappings != NULL;
+        return section->mappings != nullptr;
     default:
         return add_entry(parser, text, size);
     }
@@ -221,15 +220,15 @@ static int on_end(void *data) {
 static size_t preamble_size(const char *json, size_t size) {
     const size_t bom = size >= 3 && memcmp(json, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     const bool guarded = size >= bom + 4 && memcmp(json + bom, ")]}'", 4) == 0;
-    const char *line_end = guarded ? memchr(json, '\n', size) : NULL;
+    const char *line_end = guarded ? memchr(json, '\n', size) : nullptr;
     return line_end ? (size_t)(line_end - json) : bom;
 }
 
 static int parse(struct parser *parser, const char *json, size_t size) {
-    static const yajl_callbacks callbacks = {on_null,   on_boolean, NULL,      NULL,
+    static const yajl_callbacks callbacks = {on_null,   on_boolean, nullptr,   nullptr,
                                              on_number, on_string,  on_object, on_key,
                                              on_end,    on_array,   on_end};
-    yajl_handle yajl = yajl_alloc(&callbacks, NULL, parser);
+    yajl_handle yajl = yajl_alloc(&callbacks, nullptr, parser);
     yajl_config(yajl, yajl_dont_validate_strings, 1);
     const size_t skipped = preamble_size(json, size);
     yajl_status status = yajl_parse(yajl, (const unsigned char *)json + skipped, size - skipped);
@@ -261,7 +260,7 @@ static int compare_sections(const void *left, const void *right) {
 struct source_map *source_map_parse(const char *json, size_t size, struct error *err) {
     if (size > SOURCE_MAP_MAX_BYTES) {
         error_set(err, "it is larger than 256 MiB");
-        return NULL;
+        return nullptr;
     }
     struct source_map *map = g_new0(struct source_map, 1);
     map->sections = g_ptr_array_new_with_free_func(free_section);
@@ -270,7 +269,7 @@ struct source_map *source_map_parse(const char *json, size_t size, struct error 
     parser.top = parser.levels;
     if (parse(&parser, json, size) < 0) {
         source_map_free(map);
-        return NULL;
+        return nullptr;
     }
     g_ptr_array_sort(map->sections, compare_sections);
     return map;
@@ -294,21 +293,21 @@ const struct map_section *source_map_find(const struct source_map *map, uint32_t
         else
             high = middle;
     }
-    const struct map_section *section = after ? map->sections->pdata[after - 1] : NULL;
+    const struct map_section *section = after ? map->sections->pdata[after - 1] : nullptr;
     if (!section || !mappings_find(section->mappings, line - section->line,
                                    column - (line == section->line ? section->column : 0), found))
-        return NULL;
+        return nullptr;
     const bool names_a_source = found->has_source && found->source < section->sources->len &&
                                 section->sources->pdata[found->source];
-    return names_a_source ? section : NULL;
+    return names_a_source ? section : nullptr;
 }
 
 char *section_source_text(const struct map_section *section, uint32_t source, size_t *size) {
-    GBytes *bytes = source < section->contents->len ? section->contents->pdata[source] : NULL;
+    GBytes *bytes = source < section->contents->len ? section->contents->pdata[source] : nullptr;
     gsize packed_size = 0;
-    const void *packed = bytes ? g_bytes_get_data(bytes, &packed_size) : NULL;
+    const void *packed = bytes ? g_bytes_get_data(bytes, &packed_size) : nullptr;
     if (!packed_size)
-        return NULL;
+        return nullptr;
     *size = ZSTD_getFrameContentSize(packed, packed_size);
     char *text = g_malloc0(*size + 1);
     ZSTD_decompress(text, *size, packed, packed_size);

@@ -10,10 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#define RECHECK_NS NS_PER_S
+constexpr uint64_t RECHECK_NS = NS_PER_S;
 // Loading a script drops those that were not used for this long, or sooner if they take much room.
-#define IDLE_NS (600 * NS_PER_S)
-#define CROWDED_IDLE_NS (10 * NS_PER_S)
+constexpr uint64_t IDLE_NS = 600 * NS_PER_S;
+constexpr uint64_t CROWDED_IDLE_NS = 10 * NS_PER_S;
 enum { CROWDED_BYTES = 8 << 20 };
 
 struct script_key {
@@ -61,9 +61,9 @@ static void free_script(void *data) {
     g_free(script);
 }
 
-struct sources *sources_open(void) {
+struct sources *sources_open() {
     struct sources *sources = g_new0(struct sources, 1);
-    sources->scripts = g_hash_table_new_full(hash_key, keys_equal, NULL, free_script);
+    sources->scripts = g_hash_table_new_full(hash_key, keys_equal, nullptr, free_script);
     sources->texts = g_string_chunk_new(4096);
     return sources;
 }
@@ -77,7 +77,7 @@ void sources_close(struct sources *sources) {
 }
 
 static const char *keep(struct sources *sources, const char *text) {
-    return text ? g_string_chunk_insert_const(sources->texts, text) : NULL;
+    return text ? g_string_chunk_insert_const(sources->texts, text) : nullptr;
 }
 
 static size_t map_bytes(const struct script *script) {
@@ -87,7 +87,7 @@ static size_t map_bytes(const struct script *script) {
 static void drop_idle_scripts(struct sources *sources, uint64_t now_ns) {
     GHashTableIter each;
     g_hash_table_iter_init(&each, sources->scripts);
-    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+    for (void *value; g_hash_table_iter_next(&each, nullptr, &value);) {
         const struct script *script = value;
         const bool crowded = sources->map_bytes > CROWDED_BYTES;
         if (now_ns - script->checked_ns > (crowded ? CROWDED_IDLE_NS : IDLE_NS)) {
@@ -107,7 +107,7 @@ static bool look_at_file(const struct script *script, struct stat *status) {
 static struct script *load_script(struct sources *sources, const struct script_place *place,
                                   uint64_t now_ns) {
     const bool is_url = g_str_has_prefix(place->script, "file:");
-    g_autofree char *path = is_url ? resolve_reference(place->root, "", place->script) : NULL;
+    g_autofree char *path = is_url ? resolve_reference(place->root, "", place->script) : nullptr;
     struct script *script = g_new0(struct script, 1);
     script->key = (struct script_key){keep(sources, place->root), keep(sources, place->script),
                                       place->length};
@@ -116,8 +116,8 @@ static struct script *load_script(struct sources *sources, const struct script_p
     look_at_file(script, &script->status);
     script->source = script_map_load(place, script->path);
     script->note = keep(sources, script->source.note);
-    script->originals = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    script->callees = g_hash_table_new(NULL, NULL);
+    script->originals = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
+    script->callees = g_hash_table_new(nullptr, nullptr);
     sources->map_bytes += map_bytes(script);
     drop_idle_scripts(sources, now_ns);
     g_hash_table_replace(sources->scripts, &script->key, script);
@@ -135,7 +135,7 @@ static struct script *script_for(struct sources *sources, const struct script_pl
         if (look_at_file(script, &status) && !same_file_version(&status, &script->status)) {
             sources->map_bytes -= map_bytes(script);
             g_hash_table_remove(sources->scripts, &key);
-            script = NULL;
+            script = nullptr;
         }
     }
     return script ? script : load_script(sources, place, now_ns);
@@ -150,7 +150,7 @@ static const char *original_file(struct sources *sources, struct script *script,
     const char *prefix =
         section->source_root && !g_uri_peek_scheme(name) ? section->source_root : "";
     const char *slash = prefix[0] && !g_str_has_suffix(prefix, "/") ? "/" : "";
-    g_autofree char *reference = g_strconcat(prefix, slash, name, NULL);
+    g_autofree char *reference = g_strconcat(prefix, slash, name, nullptr);
     g_autofree char *file = resolve_reference(script->key.root, script->source.base, reference);
     original = g_new(struct original, 1);
     *original = (struct original){keep(sources, file), section, source};
@@ -174,7 +174,7 @@ struct source_place sources_resolve(struct sources *sources, const struct script
     const struct text_position at = place->at.line ? place->at : start;
     struct segment segment;
     const struct map_section *section =
-        at.line ? source_map_find(script->source.map, at.line - 1, at.column, &segment) : NULL;
+        at.line ? source_map_find(script->source.map, at.line - 1, at.column, &segment) : nullptr;
     if (section) {
         result.file = original_file(sources, script, section, segment.source);
         result.line = place->at.line ? segment.source_line + 1 : 0;
@@ -187,11 +187,11 @@ static char *read_callee(const struct script *script, struct text_position at) {
     struct error err;
     g_autofree char *text = g_path_is_absolute(script->path)
                                 ? read_source_file(script->key.root, script->path, &size, &err)
-                                : NULL;
+                                : nullptr;
     if (!text)
-        return NULL;
+        return nullptr;
     struct text_cursor cursor = text_cursor_start(text, size);
-    return text_cursor_seek(&cursor, at.line - 1, at.column) ? callee_at(text, &cursor) : NULL;
+    return text_cursor_seek(&cursor, at.line - 1, at.column) ? callee_at(text, &cursor) : nullptr;
 }
 
 const char *sources_callee(struct sources *sources, const struct script_place *place) {
@@ -204,19 +204,18 @@ const char *sources_callee(struct sources *sources, const struct script_place *p
     return g_hash_table_lookup(script->callees, key);
 }
 
-static gboolean is_original_of(void *name, void *original, void *file) {
-    (void)name;
+static gboolean is_original_of(void *, void *original, void *file) {
     return strcmp(((const struct original *)original)->file, file) == 0;
 }
 
 // The map's copy is what was compiled, whatever has become of the file since.
 static char *text_in_a_map(const struct sources *sources, const char *root, const char *file,
                            size_t *size) {
-    const struct original *found = NULL;
+    const struct original *found = nullptr;
     uint64_t latest_ns = 0;
     GHashTableIter each;
     g_hash_table_iter_init(&each, sources->scripts);
-    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+    for (void *value; g_hash_table_iter_next(&each, nullptr, &value);) {
         const struct script *script = value;
         const struct original *original =
             g_hash_table_find(script->originals, is_original_of, (void *)file);
@@ -225,11 +224,12 @@ static char *text_in_a_map(const struct sources *sources, const char *root, cons
             latest_ns = script->checked_ns;
         }
     }
-    return found ? section_source_text(found->section, found->source, size) : NULL;
+    return found ? section_source_text(found->section, found->source, size) : nullptr;
 }
 
 static bool is_native_source(const char *file) {
-    static const char *const endings[] = {".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".rs", NULL};
+    static const char *const endings[] = {".c",   ".h",   ".cc", ".cpp",
+                                          ".cxx", ".hpp", ".rs", nullptr};
     const char *ending = strrchr(file, '.');
     return ending && g_strv_contains(endings, ending);
 }

@@ -6,7 +6,7 @@
 
 struct sources;
 
-struct sources *sources_open(void);
+struct sources *sources_open();
 void sources_close(struct sources *sources); // Accepts NULL; frees every string handed out.
 
 // Lines count from 1, as V8 counts them. Columns count UTF-16 units from 0.

@@ -1,7 +1,6 @@
 // Moves through UTF-8 text by lines and UTF-16 columns, as JavaScript counts them from 0.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

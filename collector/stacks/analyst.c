@@ -61,7 +61,7 @@ static void *run(void *data) {
                 casebook_flush_profile(analyst->books->pdata[i]);
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 struct analyst *analyst_start(const struct sampler_options *options) {

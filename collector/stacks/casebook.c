@@ -5,7 +5,7 @@
 #include "collector/stacks/tally.h"
 #include "common/units.h"
 
-#define STARTUP_REACH_NS (4 * NS_PER_MS)
+constexpr uint64_t STARTUP_REACH_NS = 4 * NS_PER_MS;
 
 enum { SAMPLES_PER_JOB = 64, TABLE_SPARE_ENTRIES = 1 << 17 };
 
@@ -89,7 +89,7 @@ static void renew_table(struct casebook *book) {
 
 static const struct stack *stack_of(struct casebook *book, const struct capture *capture) {
     if (capture->kind != CAPTURE_STACK)
-        return capture->kind == CAPTURE_REPEAT ? book->latest.stack : NULL;
+        return capture->kind == CAPTURE_REPEAT ? book->latest.stack : nullptr;
     if (!book->sought_process) {
         struct error ignored;
         book->sought_process = true;
@@ -145,7 +145,7 @@ static void add_sentence(GString *note, const char *sentence) {
 static const char *write_note(struct stack_table *table, const struct diagnosis *diagnosis,
                               const char *obstacle) {
     const struct culprit *culprit = &diagnosis->culprit;
-    g_autoptr(GString) note = g_string_new(NULL);
+    g_autoptr(GString) note = g_string_new(nullptr);
     if (culprit->frame)
         add_sentence(note, culprit->frame->note);
     else if (obstacle)
@@ -164,7 +164,7 @@ static struct diagnosis diagnose(const struct casebook *book, const struct inqui
                                  const struct sample *samples, size_t count) {
     const uint64_t duration_ns = inquiry->end_ns - inquiry->question.start_ns;
     struct diagnosis diagnosis = {.stall = inquiry->question.stall, .split = inquiry->split};
-    struct tally calls = {0}, requests = {0};
+    struct tally calls = {}, requests = {};
     uint64_t sampled_ns = 0, seen_ns = 0;
     for (size_t i = 0; i < count; i++) {
         const struct sample *sample = &samples[i];
@@ -172,7 +172,7 @@ static struct diagnosis diagnose(const struct casebook *book, const struct inqui
         tally_add(&calls, sample->wait_call, sample->weight_ns);
         tally_add(&requests, sample->request, sample->weight_ns);
         seen_ns += sample->stack ? sample->weight_ns : 0;
-        diagnosis.samples += sample->stack != NULL;
+        diagnosis.samples += sample->stack != nullptr;
     }
     diagnosis.wait_call = tally_finish(&calls, 0);
     diagnosis.request = tally_finish(&requests, sampled_ns / 2);

@@ -8,7 +8,7 @@ struct reading {
     uint64_t ns[SPENT_COUNT];
 };
 
-struct schedule schedule_new(void) {
+struct schedule schedule_new() {
     return (struct schedule){.readings = history_new(sizeof(struct reading))};
 }
 
@@ -26,7 +26,7 @@ static void credit_state(struct reading *reading, const struct observation *seen
 void schedule_add(struct schedule *schedule, const struct observation *now) {
     const GArray *readings = schedule->readings.records;
     const struct observation *before = &schedule->latest;
-    struct reading reading = {0};
+    struct reading reading = {};
     if (readings->len) {
         reading = g_array_index(readings, struct reading, readings->len - 1);
         const uint64_t passed_ns = now->time_ns - before->time_ns;
@@ -79,7 +79,7 @@ static void add_interval(struct totals *totals, const struct reading *from,
 static struct totals add_up(const struct schedule *schedule, uint64_t start_ns, uint64_t end_ns) {
     const GArray *records = schedule->readings.records;
     const struct reading *readings = (const void *)records->data;
-    struct totals totals = {0};
+    struct totals totals = {};
     for (guint i = MAX(history_find(&schedule->readings, start_ns), 1);
          i < records->len && readings[i - 1].time_ns < end_ns; i++)
         add_interval(&totals, &readings[i - 1], &readings[i], start_ns, end_ns);
@@ -114,7 +114,7 @@ static enum cause choose_cause(const uint64_t *ns, uint64_t stopped_ns, uint64_t
 struct cause_split schedule_split(const struct schedule *schedule, uint64_t start_ns,
                                   uint64_t end_ns, uint64_t gc_ns, uint64_t threshold_ns) {
     struct totals totals =
-        end_ns > start_ns ? add_up(schedule, start_ns, end_ns) : (struct totals){0};
+        end_ns > start_ns ? add_up(schedule, start_ns, end_ns) : (struct totals){};
     if (totals.covered_ns <= 0)
         return (struct cause_split){.cause = CAUSE_COUNT};
     share_out_rest(&totals);
@@ -126,7 +126,7 @@ struct cause_split schedule_split(const struct schedule *schedule, uint64_t star
     const double work_share = working_ns > 0 ? working_ns / (working_ns + held_ns) : 0;
     const double paused_ns = MIN((double)gc_ns * work_share, working_ns * scale);
 
-    struct cause_split split = {0};
+    struct cause_split split = {};
     split.ns[CAUSE_GC] = (uint64_t)paused_ns;
     split.ns[CAUSE_CPU] = (uint64_t)(working_ns * scale - paused_ns);
     split.ns[CAUSE_WAIT] = (uint64_t)(ns[ASLEEP] * scale);

@@ -18,7 +18,7 @@ struct schedule {
     struct observation latest;
 };
 
-struct schedule schedule_new(void);
+struct schedule schedule_new();
 void schedule_free(struct schedule *schedule);
 void schedule_add(struct schedule *schedule, const struct observation *observation);
 

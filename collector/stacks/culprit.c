@@ -46,11 +46,11 @@ static bool is_users(const struct frame *frame) {
 static struct node *node_on_path(struct node *node, const struct frame *frame) {
     while (node->function && !same_function(node->function, frame))
         node = node->parent;
-    return node->function ? node : NULL;
+    return node->function ? node : nullptr;
 }
 
 static struct node *enter(struct tree *tree, struct node *parent, const struct frame *frame) {
-    struct node *node = tree->folds ? node_on_path(parent, frame) : NULL;
+    struct node *node = tree->folds ? node_on_path(parent, frame) : nullptr;
     if (node || (node = g_hash_table_lookup(tree->nodes, &(struct node){frame, parent})))
         return node;
     node = g_new(struct node, 1);
@@ -111,9 +111,9 @@ static void place_samples(struct tree *tree, const struct sample *samples, size_
 static void grow_tree(struct tree *tree, const struct sample *samples, size_t count, bool folds) {
     *tree = (struct tree){
         .folds = folds,
-        .nodes = g_hash_table_new_full(hash_node, equal_nodes, g_free, NULL),
+        .nodes = g_hash_table_new_full(hash_node, equal_nodes, g_free, nullptr),
         .first_nodes = g_hash_table_new(hash_function, equal_functions),
-        .node_of_stack = g_hash_table_new(NULL, NULL),
+        .node_of_stack = g_hash_table_new(nullptr, nullptr),
         .leaves = g_new0(struct node *, count),
     };
     place_samples(tree, samples, count, false);
@@ -160,7 +160,7 @@ static struct visit find_visit(const struct stack *stack, const struct node *lea
                                const struct node *node) {
     while (leaf && leaf != node)
         leaf = leaf->parent;
-    struct visit visit = {leaf ? stack : NULL, NULL};
+    struct visit visit = {leaf ? stack : nullptr, nullptr};
     for (; visit.call; visit.call = visit.call->caller) {
         if (same_function(visit.call->frame, node->function))
             break;
@@ -173,13 +173,13 @@ static struct visit find_visit(const struct stack *stack, const struct node *lea
 static const struct frame *nearest_application_frame(const struct stack *stack) {
     while (stack && stack->frame->owner != OWNER_APPLICATION)
         stack = stack->caller;
-    return stack ? stack->frame : NULL;
+    return stack ? stack->frame : nullptr;
 }
 
 static void describe_node(const struct node *node, const struct sample *samples, size_t count,
                           struct node *const *leaves, struct culprit *culprit) {
-    struct tally lines = {0}, callees = {0}, stacks = {0};
-    const struct frame *any_frame = NULL;
+    struct tally lines = {}, callees = {}, stacks = {};
+    const struct frame *any_frame = nullptr;
     for (size_t i = 0; i < count; i++) {
         const struct visit visit = find_visit(samples[i].stack, leaves[i], node);
         if (!visit.call)
@@ -204,7 +204,7 @@ static void describe_node(const struct node *node, const struct sample *samples,
 }
 
 static const struct stack *most_sampled_stack(const struct sample *samples, size_t count) {
-    struct tally stacks = {0};
+    struct tally stacks = {};
     for (size_t i = 0; i < count; i++)
         tally_add(&stacks, samples[i].stack, samples[i].weight_ns);
     return tally_finish(&stacks, 0);

@@ -13,7 +13,7 @@ struct rows {
 };
 
 static struct rows rows_open(struct trace_writer *writer) {
-    return (struct rows){writer, g_hash_table_new(NULL, NULL), SQLITE_OK};
+    return (struct rows){writer, g_hash_table_new(nullptr, nullptr), SQLITE_OK};
 }
 
 static int rows_close(struct rows *rows) {
@@ -125,7 +125,7 @@ static int write_samples(struct trace_writer *writer, void *data) {
             "VALUES (?, ?, ?, ?, ?, ?, ?)",
             SQL_VALUES(SQL_INT(step->loop), SQL_INT(each->time_ns), SQL_INT(each->weight_ns),
                        SQL_TEXT(phase_name(each->phase)),
-                       SQL_TEXT(each->queue < QUEUE_COUNT ? queue_name(each->queue) : NULL),
+                       SQL_TEXT(each->queue < QUEUE_COUNT ? queue_name(each->queue) : nullptr),
                        SQL_TEXT(cause_name(each->cause)), stack_id(&rows, each->stack)));
     }
     return rows_close(&rows);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum { MAX_RECORDS = 2048, THINNED_RECORDS = 1024, NEWEST_KEPT_WHOLE = 256 };
-#define ASKED_WITHIN_NS (5 * NS_PER_S)
+constexpr uint64_t ASKED_WITHIN_NS = 5 * NS_PER_S;
 
 struct history history_new(size_t record_bytes) {
     return (struct history){.records = g_array_new(false, false, (guint)record_bytes)};

@@ -7,9 +7,9 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define HEARTBEAT_NS (NS_PER_S / 2)
-#define LOOK_REACH_NS (25 * NS_PER_MS)
-#define STUCK_NS (200 * NS_PER_MS)
+constexpr uint64_t HEARTBEAT_NS = NS_PER_S / 2;
+constexpr uint64_t LOOK_REACH_NS = 25 * NS_PER_MS;
+constexpr uint64_t STUCK_NS = 200 * NS_PER_MS;
 
 void probe_open(struct probe *probe, struct probe_context *context, struct ring_link *link,
                 pid_t pid, int64_t loop) {
@@ -133,7 +133,7 @@ static struct capture capture_now(const struct probe *probe, uint64_t now_ns, en
 }
 
 static bool has_not_run(const struct probe *probe) {
-    struct task_times times = {0};
+    struct task_times times = {};
     task_read_times(&probe->task, &times);
     return times.turns == probe->schedule.latest.times.turns;
 }
@@ -199,7 +199,7 @@ static struct task_status observe(struct probe *probe, uint64_t now_ns, bool clo
     const struct ring_view *view = &probe->view;
     struct observation seen = {now_ns, view->busy_since_ns, .collecting = view->gc.any % 2};
     const bool timed = task_read_times(&probe->task, &seen.times);
-    struct task_status status = closely ? task_read_status(&probe->task) : (struct task_status){0};
+    struct task_status status = closely ? task_read_status(&probe->task) : (struct task_status){};
     // It may have gone to wait for I/O meanwhile.
     if (closely && ring_link_view(probe->link).busy_since_ns != view->busy_since_ns)
         status.state = TASK_UNKNOWN;
@@ -230,7 +230,7 @@ void probe_look(struct probe *probe) {
     }
 
     const struct task_status status =
-        probe->active ? observe(probe, now_ns, closely) : (struct task_status){0};
+        probe->active ? observe(probe, now_ns, closely) : (struct task_status){};
     take_timer_samples(probe);
     if (status.state == TASK_ASLEEP || status.state == TASK_STOPPED)
         sample_still_thread(probe, &status, now_ns);
@@ -264,5 +264,5 @@ const char *probe_obstacle(const struct probe *probe) {
         return "The thread has no CPU timer, so its stack cannot be sampled while it computes.";
     if (probe->view.blocks_signal)
         return "The thread blocks signals, so its stack cannot be sampled while it computes.";
-    return NULL;
+    return nullptr;
 }

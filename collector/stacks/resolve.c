@@ -53,7 +53,7 @@ static void name_zlib_call(const struct resolver *resolver, const struct js_fram
         "gzipSync",         "gunzipSync",         "unzipSync",
         "deflateSync",      "inflateSync",        "deflateRawSync",
         "inflateRawSync",   "brotliCompressSync", "brotliDecompressSync",
-        "zstdCompressSync", "zstdDecompressSync", NULL};
+        "zstdCompressSync", "zstdDecompressSync", nullptr};
     if (!caller->script || g_strcmp0((*callee)->function, "syncBufferWrapper") != 0 ||
         g_strcmp0((*callee)->file, "node:zlib") != 0)
         return;
@@ -145,7 +145,7 @@ const struct stack *resolve_capture(const struct resolver *resolver,
         else
             append_native(resolver, capture, registers_at(step), &list);
     }
-    const struct stack *stack = list.cut ? stack_table_cut(resolver->table) : NULL;
+    const struct stack *stack = list.cut ? stack_table_cut(resolver->table) : nullptr;
     while (list.count)
         stack = stack_table_push(resolver->table, stack, list.frames[--list.count]);
     return stack;

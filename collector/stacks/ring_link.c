@@ -9,7 +9,7 @@ void ring_link_init(struct ring_link *link, struct ring_header *ring) {
 
 void ring_link_cut(struct ring_link *link) {
     g_mutex_lock(&link->lock);
-    link->ring = NULL;
+    link->ring = nullptr;
     g_mutex_unlock(&link->lock);
 }
 
@@ -65,5 +65,5 @@ char *ring_link_request(struct ring_link *link, pid_t pid) {
     g_mutex_lock(&link->lock);
     const bool known = link->ring && request_read(link->ring, pid, &request);
     g_mutex_unlock(&link->lock);
-    return known ? g_strdup(request.text) : NULL;
+    return known ? g_strdup(request.text) : nullptr;
 }

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define BATCH_NS (100 * NS_PER_MS)
+constexpr uint64_t BATCH_NS = 100 * NS_PER_MS;
 
 struct order {
     enum { DO_WATCH, DO_NUDGE, DO_ASK, DO_UNWATCH, DO_STOP } kind;
@@ -79,7 +79,7 @@ static void *run(void *data) {
         g_autofree struct order *order = wait_for_order(sampler, tick_watches(sampler));
         going = !order || obey(sampler, order);
     }
-    return NULL;
+    return nullptr;
 }
 
 // The lock comes last: a thread that sees it may rely on the settings.
@@ -110,13 +110,13 @@ static void start_threads(struct sampler *sampler) {
     sampler->context.room.symbols = symbols_open();
     sampler->context.analyst = analyst_start(&sampler->options);
     sampler->thread = g_thread_new("sampler", run, sampler);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 struct sampler *sampler_open(const struct sampler_options *options, struct error *err) {
     struct sampler *sampler = g_new0(struct sampler, 1);
     sampler->options = *options;
-    sampler->lock_path = g_build_filename(options->rings_folder, SAMPLER_LOCK_NAME, NULL);
+    sampler->lock_path = g_build_filename(options->rings_folder, SAMPLER_LOCK_NAME, nullptr);
     sampler->lock_file = -1;
     sampler->context.features_off = options->features_off;
     sampler->context.settings = (struct sampler_settings){
@@ -126,7 +126,7 @@ struct sampler *sampler_open(const struct sampler_options *options, struct error
     };
     if (sampler_announce_again(sampler, err) < 0) {
         sampler_close(sampler);
-        return NULL;
+        return nullptr;
     }
     start_threads(sampler);
     return sampler;

@@ -34,11 +34,11 @@ static gboolean equal_stacks(const void *left, const void *right) {
     return a->frame == b->frame && a->caller == b->caller;
 }
 
-struct stack_table *stack_table_new(void) {
+struct stack_table *stack_table_new() {
     struct stack_table *table = g_atomic_rc_box_new(struct stack_table);
-    table->texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    table->frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, NULL);
-    table->stacks = g_hash_table_new_full(hash_stack, equal_stacks, g_free, NULL);
+    table->texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
+    table->frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, nullptr);
+    table->stacks = g_hash_table_new_full(hash_stack, equal_stacks, g_free, nullptr);
     return table;
 }
 
@@ -73,7 +73,7 @@ static const void *intern(GHashTable *set, const void *value, size_t size) {
 }
 
 const char *stack_table_text(struct stack_table *table, const char *text) {
-    return text && *text ? intern(table->texts, text, strlen(text) + 1) : NULL;
+    return text && *text ? intern(table->texts, text, strlen(text) + 1) : nullptr;
 }
 
 const struct frame *stack_table_frame(struct stack_table *table, const struct frame *frame) {
@@ -92,14 +92,14 @@ const struct stack *stack_table_push(struct stack_table *table, const struct sta
 
 const struct stack *stack_table_adopt(struct stack_table *table, const struct stack *stack) {
     if (!stack)
-        return NULL;
+        return nullptr;
     return stack_table_push(table, stack_table_adopt(table, stack->caller),
                             stack_table_frame(table, stack->frame));
 }
 
 const struct stack *stack_table_cut(struct stack_table *table) {
     const struct frame cut = {.function = CUT_FUNCTION, .language = LANGUAGE_NATIVE};
-    return stack_table_push(table, NULL, stack_table_frame(table, &cut));
+    return stack_table_push(table, nullptr, stack_table_frame(table, &cut));
 }
 
 bool stack_is_cut(const struct stack *stack) {
@@ -122,5 +122,5 @@ enum owner script_owner(const char *file) {
 
 const char *cause_name(enum cause cause) {
     static const char *const names[CAUSE_COUNT] = {"cpu", "wait", "gc", "descheduled"};
-    return cause < CAUSE_COUNT ? names[cause] : NULL;
+    return cause < CAUSE_COUNT ? names[cause] : nullptr;
 }

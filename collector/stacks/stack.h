@@ -3,7 +3,6 @@
 
 #include "schemas/vocabulary.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -39,7 +38,7 @@ struct sample {
 // A table keeps one copy of each text, frame and stack, so that equal ones are the same pointer.
 // One thread adds to it. What it has handed out never changes, and any thread may read that.
 struct stack_table;
-struct stack_table *stack_table_new(void);
+struct stack_table *stack_table_new();
 struct stack_table *stack_table_ref(struct stack_table *table);
 void stack_table_unref(struct stack_table *table); // Accepts NULL.
 size_t stack_table_size(const struct stack_table *table);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-_Static_assert((int)SAMPLE_REGISTERS == (int)NATIVE_REGISTER_COUNT, "both follow DWARF");
+static_assert((int)SAMPLE_REGISTERS == (int)NATIVE_REGISTER_COUNT, "both follow DWARF");
 
 void stack_reader_close(struct stack_reader *reader) {
     v8_reader_close(reader->v8);
@@ -25,7 +25,7 @@ bool stack_reader_ready(struct stack_reader *reader, const struct ring_view *vie
         const struct memory_source source = {read_memory, each_symbol, reader};
         reader->sought_v8 = true;
         reader->process = native_process_open(reader->room->symbols, reader->task->pid, &ignored);
-        reader->v8 = reader->process ? v8_reader_open(&source, &view->isolate) : NULL;
+        reader->v8 = reader->process ? v8_reader_open(&source, &view->isolate) : nullptr;
     }
     return reader->v8;
 }
@@ -103,7 +103,7 @@ static bool has_native_frames(const struct js_stack *stack) {
 }
 
 static struct native_registers known_registers(const struct stack_sample *sample) {
-    struct native_registers registers = {0};
+    struct native_registers registers = {};
     const bool from_timer = sample->time_ns;
     for (int i = 0; i < NATIVE_REGISTER_COUNT; i++) {
         if (from_timer || sample->registers[i])
@@ -121,7 +121,7 @@ bool decode_fetched(struct stack_reader *reader, struct gc_sequence gc, struct c
     capture->kind = CAPTURE_STACK;
     capture->registers = known_registers(sample);
     g_free((void *)capture->copy.bytes);
-    capture->copy = (struct stack_copy){0};
+    capture->copy = (struct stack_copy){};
     if (has_native_frames(&capture->js))
         capture->copy = (struct stack_copy){sample->parts[0].address,
                                             g_memdup2(sample->bytes, sample->parts[0].size),

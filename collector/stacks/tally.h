@@ -16,7 +16,7 @@ static inline void tally_add(struct tally *tally, const void *key, uint64_t weig
     if (!key)
         return;
     if (!tally->weights)
-        tally->weights = g_hash_table_new(NULL, NULL);
+        tally->weights = g_hash_table_new(nullptr, nullptr);
     weight += GPOINTER_TO_SIZE(g_hash_table_lookup(tally->weights, key));
     g_hash_table_insert(tally->weights, (void *)key, GSIZE_TO_POINTER(weight));
     if (!tally->heaviest || weight > tally->heaviest_weight) {
@@ -29,5 +29,5 @@ static inline void tally_add(struct tally *tally, const void *key, uint64_t weig
 static inline const void *tally_finish(struct tally *tally, uint64_t least_weight) {
     if (tally->weights)
         g_hash_table_unref(tally->weights);
-    return tally->heaviest_weight >= least_weight ? tally->heaviest : NULL;
+    return tally->heaviest_weight >= least_weight ? tally->heaviest : nullptr;
 }

@@ -40,19 +40,19 @@ static const char *stat_field(const struct text *stat, int number) {
 }
 
 static uint64_t stat_number(const struct text *stat, int number) {
-    return g_ascii_strtoull(stat_field(stat, number), NULL, 10);
+    return g_ascii_strtoull(stat_field(stat, number), nullptr, 10);
 }
 
 // A thread's id in its own pid namespace is the last on the line NSpid.
 static bool calls_itself(int threads, const char *name, pid_t own_tid) {
-    g_autofree char *path = g_strconcat(name, "/status", NULL);
+    g_autofree char *path = g_strconcat(name, "/status", nullptr);
     struct text status;
-    char *line = read_text_at(threads, path, &status) ? strstr(status.bytes, "\nNSpid:") : NULL;
+    char *line = read_text_at(threads, path, &status) ? strstr(status.bytes, "\nNSpid:") : nullptr;
     if (!line)
         return false;
     line[1 + strcspn(line + 1, "\n")] = '\0';
     const char *last = strrchr(line, '\t');
-    return last && g_ascii_strtoll(last, NULL, 10) == own_tid;
+    return last && g_ascii_strtoll(last, nullptr, 10) == own_tid;
 }
 
 static pid_t find_thread(int threads, pid_t pid, const struct ring_identity *identity) {
@@ -61,10 +61,10 @@ static pid_t find_thread(int threads, pid_t pid, const struct ring_identity *ide
     if (identity->pid == pid)
         return identity->tid;
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
+    g_autoptr(GDir) listing = g_dir_open(path, 0, nullptr);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         if (calls_itself(threads, name, identity->tid))
-            return (pid_t)g_ascii_strtoll(name, NULL, 10);
+            return (pid_t)g_ascii_strtoll(name, nullptr, 10);
     }
     return 0;
 }
@@ -191,7 +191,7 @@ static long last_child(int folder, const char *path, size_t *count) {
 
 char *task_newest_child(const struct task *task, uint64_t after_ns) {
     enum { MAX_GENERATIONS = 4 };
-    char path[64], *name = NULL;
+    char path[64], *name = nullptr;
     size_t count;
     long child = last_child(task->folder, "children", &count);
     for (int i = 0; child && i < MAX_GENERATIONS && (i == 0 || count == 1); i++) {
@@ -214,5 +214,5 @@ char *task_descriptor_path(const struct task *task, int descriptor) {
     struct text target;
     snprintf(name, sizeof name, "fd/%d", descriptor);
     const ssize_t size = readlinkat(task->folder, name, target.bytes, sizeof target.bytes);
-    return size > 0 ? g_strndup(target.bytes, (size_t)size) : NULL;
+    return size > 0 ? g_strndup(target.bytes, (size_t)size) : nullptr;
 }

@@ -47,7 +47,7 @@ static char *read_path(const struct task *task, uint64_t address) {
     if (task_read_memory(task, address, path, in_first_page))
         task_read_memory(task, address + in_first_page, path + in_first_page,
                          PAGE_BYTES - in_first_page);
-    return *path ? g_strdup(path) : NULL;
+    return *path ? g_strdup(path) : nullptr;
 }
 
 static char *describe_object(const struct task *task, const struct task_call *call,
@@ -60,17 +60,17 @@ static char *describe_object(const struct task *task, const struct task_call *ca
         return read_path(task, call->arguments[object == PATH_SECOND]);
     case CHILD: {
         g_autofree char *name = task_newest_child(task, busy_since_ns);
-        return name ? g_strconcat("child ", name, NULL) : NULL;
+        return name ? g_strconcat("child ", name, nullptr) : nullptr;
     }
     default:
-        return NULL;
+        return nullptr;
     }
 }
 
 char *describe_wait_call(const struct task *task, const struct task_call *call,
                          uint64_t busy_since_ns) {
     if (!call->sp)
-        return NULL;
+        return nullptr;
     if (call->number < 0)
         return g_strdup("a page fault");
     for (size_t i = 0; i < G_N_ELEMENTS(known_calls); i++) {

@@ -2,8 +2,8 @@
 
 #include "common/units.h"
 
-#define HOLD_NS NS_PER_S
-#define PROFILE_STEP_NS (20 * NS_PER_MS)
+constexpr uint64_t HOLD_NS = NS_PER_S;
+constexpr uint64_t PROFILE_STEP_NS = 20 * NS_PER_MS;
 
 struct watch {
     struct probe_context *context;

@@ -17,13 +17,14 @@ struct lookup {
 // .debug_aranges would be quicker, but Clang leaves it out.
 static bool find_unit(struct lookup *lookup, Dwarf *dwarf, Dwarf_Die *entries) {
     uint8_t type;
-    for (Dwarf_CU *unit = NULL;
-         dwarf_get_units(dwarf, unit, &unit, NULL, &type, &lookup->unit, NULL) == 0;) {
+    for (Dwarf_CU *unit = nullptr;
+         dwarf_get_units(dwarf, unit, &unit, nullptr, &type, &lookup->unit, nullptr) == 0;) {
         if (dwarf_haspc(&lookup->unit, lookup->address) <= 0)
             continue;
         *entries = lookup->unit;
         return type != DW_UT_skeleton || // Its entries are in a .dwo file.
-               dwarf_cu_info(unit, NULL, NULL, NULL, entries, NULL, NULL, NULL) == 0;
+               dwarf_cu_info(unit, nullptr, nullptr, nullptr, entries, nullptr, nullptr, nullptr) ==
+                   0;
     }
     return false;
 }
@@ -78,20 +79,20 @@ static void set_place_of_call(struct lookup *lookup, struct native_frame *frame,
     Dwarf_Files *files;
     if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) == 0 &&
         dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) == 0 &&
-        dwarf_getsrcfiles(&lookup->unit, &files, NULL) == 0)
-        set_place(lookup, frame, dwarf_filesrc(files, file, NULL, NULL), line);
+        dwarf_getsrcfiles(&lookup->unit, &files, nullptr) == 0)
+        set_place(lookup, frame, dwarf_filesrc(files, file, nullptr, nullptr), line);
 }
 
 static void set_place_of_address(struct lookup *lookup, struct native_frame *frame) {
     Dwarf_Line *row = dwarf_getsrc_die(&lookup->unit, lookup->address);
     int line;
     if (row && dwarf_lineno(row, &line) == 0 && line > 0)
-        set_place(lookup, frame, dwarf_linesrc(row, NULL, NULL), (uint64_t)line);
+        set_place(lookup, frame, dwarf_linesrc(row, nullptr, nullptr), (uint64_t)line);
 }
 
 static const struct native_frame *keep(const struct lookup *lookup, struct native_frame *frame) {
     frame->owner =
-        owner_of_frame(lookup->module, frame->function, frame->line ? frame->file : NULL);
+        owner_of_frame(lookup->module, frame->function, frame->line ? frame->file : nullptr);
     return symbols_keep_frame(lookup->symbols, frame);
 }
 
@@ -126,7 +127,7 @@ const struct native_frame *describe_address(struct symbols *symbols,
         frame.function = symbols_keep_name(symbols, function.name);
     // Nobody mends a line of libc, and its DWARF alone would take more memory than all else.
     const bool wants_lines = module->owner >= NATIVE_DEPENDENCY;
-    Dwarf *dwarf = wants_lines ? elf_file_dwarf(module->file) : NULL;
+    Dwarf *dwarf = wants_lines ? elf_file_dwarf(module->file) : nullptr;
     if (dwarf)
         add_source(&lookup, dwarf, &frame);
     return keep(&lookup, &frame);

@@ -12,18 +12,18 @@
 
 static Elf *map_elf(int fd) {
     elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, nullptr);
     if (elf && elf64_getehdr(elf) && elf_cntl(elf, ELF_C_FDREAD) == 0)
         return elf;
     elf_end(elf);
-    return NULL;
+    return nullptr;
 }
 
 static void read_dynamic_section(struct elf_file *file) {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+    for (Elf_Scn *section = nullptr; (section = elf_nextscn(file->elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
         Elf_Data *data =
-            header && header->sh_type == SHT_DYNAMIC ? elf_getdata(section, NULL) : NULL;
+            header && header->sh_type == SHT_DYNAMIC ? elf_getdata(section, nullptr) : nullptr;
         GElf_Dyn entry;
         for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
             if (entry.d_tag != DT_SONAME && entry.d_tag != DT_NEEDED)
@@ -39,7 +39,7 @@ static void read_dynamic_section(struct elf_file *file) {
 
 static struct elf_file *wrap(Elf *elf, const char *root, const char *path) {
     if (!elf)
-        return NULL;
+        return nullptr;
     struct elf_file *file = g_rc_box_new0(struct elf_file);
     file->elf = elf;
     file->root = g_strdup(root);
@@ -53,10 +53,10 @@ static struct elf_file *wrap(Elf *elf, const char *root, const char *path) {
     return file;
 }
 
-struct elf_file *elf_file_open_vdso(void) {
+struct elf_file *elf_file_open_vdso() {
     Elf64_Ehdr *header = (Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     if (!header)
-        return NULL;
+        return nullptr;
     elf_version(EV_CURRENT);
     const size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
     return wrap(elf_memory((char *)header, size), "/", "[vdso]");
@@ -112,9 +112,9 @@ static GPtrArray *debug_file_paths(const struct elf_file *file) {
     const char *link = dwelf_elf_gnu_debuglink(file->elf, &checksum);
     if (link) {
         g_autofree char *folder = g_path_get_dirname(file->path);
-        g_ptr_array_add(paths, g_build_filename(folder, ".debug", link, NULL));
-        g_ptr_array_add(paths, g_build_filename(DEBUG_FOLDER, folder, link, NULL));
-        g_ptr_array_add(paths, g_build_filename(folder, link, NULL));
+        g_ptr_array_add(paths, g_build_filename(folder, ".debug", link, nullptr));
+        g_ptr_array_add(paths, g_build_filename(DEBUG_FOLDER, folder, link, nullptr));
+        g_ptr_array_add(paths, g_build_filename(folder, link, nullptr));
     }
     return paths;
 }
@@ -123,13 +123,13 @@ static Elf *open_debug_file(const struct elf_file *file, const char *root, const
     struct stat status;
     const int fd = root_open_file(root, path, &status);
     if (fd < 0)
-        return NULL;
+        return nullptr;
     Elf *debug = map_elf(fd);
     close(fd);
     if (debug && belongs_to(debug, file))
         return debug;
     elf_end(debug);
-    return NULL;
+    return nullptr;
 }
 
 static Elf *debug_file(struct elf_file *file) {
@@ -161,9 +161,9 @@ struct symbol_table *elf_file_full_table(struct elf_file *file) {
 Dwarf *elf_file_dwarf(struct elf_file *file) {
     if (!file->opened_dwarf) {
         file->opened_dwarf = true;
-        file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+        file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, nullptr);
         if (!file->dwarf && debug_file(file))
-            file->dwarf = dwarf_begin_elf(file->debug_elf, DWARF_C_READ, NULL);
+            file->dwarf = dwarf_begin_elf(file->debug_elf, DWARF_C_READ, nullptr);
     }
     return file->dwarf;
 }
@@ -184,18 +184,18 @@ const Elf64_Phdr *elf_file_next_segment(const struct elf_file *file, const Elf64
     const Elf64_Phdr *segments = elf64_getphdr(file->elf);
     size_t count;
     if (!segments || elf_getphdrnum(file->elf, &count) != 0)
-        return NULL;
+        return nullptr;
     for (const Elf64_Phdr *s = previous ? previous + 1 : segments; s < segments + count; s++) {
         if (s->p_type == PT_LOAD)
             return s;
     }
-    return NULL;
+    return nullptr;
 }
 
 const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t address, size_t *size) {
     size_t file_size;
     const char *bytes = elf_rawfile(file->elf, &file_size);
-    for (const Elf64_Phdr *s = NULL; bytes && (s = elf_file_next_segment(file, s));) {
+    for (const Elf64_Phdr *s = nullptr; bytes && (s = elf_file_next_segment(file, s));) {
         const uint64_t into = address - s->p_vaddr;
         if (into < s->p_filesz && s->p_offset <= file_size &&
             s->p_filesz <= file_size - s->p_offset) {
@@ -203,5 +203,5 @@ const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t address, 
             return (const uint8_t *)bytes + s->p_offset + into;
         }
     }
-    return NULL;
+    return nullptr;
 }

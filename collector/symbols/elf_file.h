@@ -23,7 +23,7 @@ struct elf_file {
 
 // Maps the file, and leaves the descriptor to the caller. NULL if it is not a 64-bit ELF file.
 struct elf_file *elf_file_open(int fd, const char *root, const char *path);
-struct elf_file *elf_file_open_vdso(void); // Ours, which every process on this kernel shares.
+struct elf_file *elf_file_open_vdso(); // Ours, which every process on this kernel shares.
 
 // Counted references. elf_file_unref() accepts NULL.
 struct elf_file *elf_file_ref(struct elf_file *file);

@@ -43,7 +43,7 @@ bool recover_frame_pointer(const struct layout *layout, const struct native_step
     size_t size;
     const uint8_t *code = elf_file_function_at(module->file, address, &function)
                               ? elf_file_bytes_at(module->file, function.address, &size)
-                              : NULL;
+                              : nullptr;
     if (!code)
         return false;
     uint64_t reserved = 0;

@@ -58,7 +58,7 @@ static bool parse_mapping(char *line, struct mapping *mapping) {
         return false;
     mapping->executable = at[3] == 'x';
     mapping->offset = strtoull(at + 6, &at, 16);
-    at = *at ? strchr(at + 1, ' ') : NULL;
+    at = *at ? strchr(at + 1, ' ') : nullptr;
     if (!at)
         return false;
     mapping->inode = strtoull(at, &at, 10);
@@ -82,7 +82,7 @@ static struct elf_file *open_mapped(const struct reading *reading, const struct 
     if (strcmp(path, "[vdso]") == 0)
         return symbols_vdso(reading->symbols);
     if (path[0] != '/')
-        return NULL;
+        return nullptr;
     if (g_str_has_suffix(path, DELETED))
         return open_deleted(reading, mapping);
     // Under chroot alone, the kernel spells the path from our root.
@@ -93,7 +93,7 @@ static struct elf_file *open_mapped(const struct reading *reading, const struct 
 }
 
 static bool find_bias(const struct elf_file *file, const struct mapping *mapping, uint64_t *bias) {
-    for (const Elf64_Phdr *s = NULL; (s = elf_file_next_segment(file, s));) {
+    for (const Elf64_Phdr *s = nullptr; (s = elf_file_next_segment(file, s));) {
         if (s->p_flags & PF_X && mapping->offset + PAGE_BYTES > s->p_offset &&
             mapping->offset < s->p_offset + s->p_filesz) {
             *bias = mapping->start - mapping->offset + s->p_offset - s->p_vaddr;
@@ -110,25 +110,25 @@ static struct code_module *find_module(const struct layout *layout, const struct
         if (module->file == file && module->bias == bias)
             return module;
     }
-    return NULL;
+    return nullptr;
 }
 
 static struct code_module *new_module(const struct reading *reading, const struct mapping *mapping,
                                       struct elf_file *file, uint64_t bias) {
-    const Elf64_Phdr *first = elf_file_next_segment(file, NULL);
+    const Elf64_Phdr *first = elf_file_next_segment(file, nullptr);
     const uint64_t file_start = bias + first->p_vaddr - first->p_offset;
     struct code_module *module = g_rc_box_new0(struct code_module);
     module->file = elf_file_ref(file);
     module->bias = bias;
     module->is_program = strcmp(mapping->path, reading->program) == 0;
     module->is_copy = !g_hash_table_contains(reading->file_starts, GSIZE_TO_POINTER(file_start));
-    module->frames = g_hash_table_new(NULL, NULL);
+    module->frames = g_hash_table_new(nullptr, nullptr);
     return module;
 }
 
 static struct code_module *module_for(struct reading *reading, const struct mapping *mapping) {
     struct elf_file *file = open_mapped(reading, mapping);
-    struct code_module *module = NULL;
+    struct code_module *module = nullptr;
     uint64_t bias;
     if (file && find_bias(file, mapping, &bias)) {
         module = find_module(&reading->new, file, bias);
@@ -143,7 +143,7 @@ static struct code_module *module_for(struct reading *reading, const struct mapp
 }
 
 static void read_mappings(struct reading *reading, FILE *maps) {
-    char *line = NULL;
+    char *line = nullptr;
     size_t capacity = 0;
     struct mapping mapping;
     while (getline(&line, &capacity, maps) > 0 && parse_mapping(line, &mapping)) {
@@ -164,12 +164,12 @@ static bool same_modules(const GPtrArray *a, const GPtrArray *b) {
 
 int layout_read(struct layout *layout, struct symbols *symbols, pid_t pid, int folder) {
     const int fd = openat(folder, "maps", O_RDONLY | O_CLOEXEC);
-    FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+    FILE *maps = fd < 0 ? nullptr : fdopen(fd, "r");
     if (!maps)
         return -1;
     struct reading reading = {symbols, pid, root_of_process(pid), .old = layout};
     const bool named = readlinkat(folder, "exe", reading.program, sizeof reading.program - 1) > 0;
-    reading.file_starts = g_hash_table_new(NULL, NULL);
+    reading.file_starts = g_hash_table_new(nullptr, nullptr);
     layout_init(&reading.new);
     read_mappings(&reading, maps);
     fclose(maps);
@@ -196,7 +196,7 @@ static int compare_range(const void *key, const void *element) {
 
 const struct code_range *layout_range_at(const struct layout *layout, uint64_t address) {
     if (!layout->ranges->len)
-        return NULL;
+        return nullptr;
     return bsearch(&address, layout->ranges->data, layout->ranges->len, sizeof(struct code_range),
                    compare_range);
 }

@@ -9,13 +9,13 @@ static const char *const runtime_libraries[] = {
     "libc.", "libc-", "libm.", "libm-", "libmvec.", "libpthread", "libdl.", "librt.", "libresolv",
     "libnss_", "ld-linux", "ld-musl", "linux-vdso", "libstdc++.", "libc++", "libgcc_s.",
     "libatomic.", "libuv.", "libnode.", "libasan.", "libubsan.", "libtsan.", "libjemalloc.",
-    "libtcmalloc", "libmimalloc", "liblttng-ust", NULL};
-static const char *const system_folders[] = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", NULL};
+    "libtcmalloc", "libmimalloc", "liblttng-ust", nullptr};
+static const char *const system_folders[] = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", nullptr};
 static const char *const standard_namespaces[] = {
-    "std::", "__gnu_cxx::", "v8::", "Napi::", "Nan::", "__libc_", NULL};
+    "std::", "__gnu_cxx::", "v8::", "Napi::", "Nan::", "__libc_", nullptr};
 static const char *const standard_sources[] = {
     "/usr/include/c++/", "/usr/include/x86_64-linux-gnu/", "/usr/lib/gcc/", "/usr/lib/llvm",
-    "/rustc/", NULL};
+    "/rustc/", nullptr};
 // clang-format on
 
 static bool starts_with_any(const char *text, const char *const *prefixes) {
@@ -45,7 +45,7 @@ static void mark_as_runtime(const struct layout *layout, const struct elf_file *
         if (module->owner == NATIVE_RUNTIME || module->owner == NATIVE_SHIM)
             continue;
         if (module->file == file || g_ptr_array_find_with_equal_func(
-                                        file->needed, module->file->soname, g_str_equal, NULL)) {
+                                        file->needed, module->file->soname, g_str_equal, nullptr)) {
             module->owner = NATIVE_RUNTIME;
             mark_as_runtime(layout, module->file);
         }
@@ -53,7 +53,7 @@ static void mark_as_runtime(const struct layout *layout, const struct elf_file *
 }
 
 struct code_module *assign_owners(const struct layout *layout) {
-    struct code_module *engine = NULL, *program = NULL;
+    struct code_module *engine = nullptr, *program = nullptr;
     for (guint i = 0; i < layout->modules->len; i++) {
         struct code_module *module = layout->modules->pdata[i];
         module->owner = owner_by_name(module);

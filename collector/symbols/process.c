@@ -10,11 +10,11 @@
 #include <unistd.h>
 
 // A library may be unloaded and another put in its place, which no address would give away.
-#define LAYOUT_MAX_AGE_NS NS_PER_S
+constexpr uint64_t LAYOUT_MAX_AGE_NS = NS_PER_S;
 // Addresses that lead nowhere may take at most this part of the time.
 enum { READ_PAUSE_FACTOR = 20 };
 
-static uint64_t thread_cpu_ns(void) {
+static uint64_t thread_cpu_ns() {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
@@ -46,7 +46,7 @@ struct native_process *native_process_open(struct symbols *symbols, pid_t pid, s
     error_set(err, "cannot read %s/maps: %s", folder, g_strerror(reason));
     native_process_close(process);
     errno = reason;
-    return NULL;
+    return nullptr;
 }
 
 void native_process_close(struct native_process *process) {
@@ -72,18 +72,18 @@ static struct code_module *module_at(struct native_process *process, uint64_t pc
         native_process_refresh(process, pc);
         range = layout_range_at(&process->layout, pc);
     }
-    return range ? range->module : NULL;
+    return range ? range->module : nullptr;
 }
 
 static const struct elf_symbol *find_symbols(const struct native_process *process, const char *name,
                                              bool whole, size_t *count) {
     *count = 0;
     if (!process->main_module)
-        return NULL;
+        return nullptr;
     struct elf_file *file = process->main_module->file;
     const struct elf_symbol *found =
-        file->exported ? symbol_table_find(file->exported, name, whole, count) : NULL;
-    struct symbol_table *full = *count ? NULL : elf_file_full_table(file);
+        file->exported ? symbol_table_find(file->exported, name, whole, count) : nullptr;
+    struct symbol_table *full = *count ? nullptr : elf_file_full_table(file);
     return full ? symbol_table_find(full, name, whole, count) : found;
 }
 
@@ -112,7 +112,7 @@ enum native_owner native_owner_at(struct native_process *process, uint64_t pc) {
 const struct native_frame *native_describe(struct native_process *process, uint64_t pc) {
     const struct code_module *module = module_at(process, pc);
     if (!module)
-        return NULL;
+        return nullptr;
     const struct native_frame *frame = g_hash_table_lookup(module->frames, GSIZE_TO_POINTER(pc));
     if (!frame) {
         frame = describe_address(process->symbols, module, pc);

@@ -5,7 +5,6 @@
 #include "collector/symbols/symbols.h"
 #include "common/error.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 

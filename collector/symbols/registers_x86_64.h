@@ -1,7 +1,6 @@
 // A thread's registers, as far as they are known, numbered as DWARF numbers them.
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 // clang-format off

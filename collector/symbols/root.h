@@ -1,7 +1,6 @@
 // Files as a traced process sees them, which in a container is not as we do.
 #pragma once
 
-#include <stdbool.h>
 #include <sys/stat.h>
 #include <sys/types.h>
 

@@ -2,7 +2,6 @@
 
 #include <glib.h>
 #include <libiberty/demangle.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,7 +31,7 @@ static const char *skip_brackets(const char *text, char closing) {
 
 static char *without_details(const char *text) {
     static const char anonymous[] = "(anonymous namespace)::", qualifier[] = " const::";
-    GString *name = g_string_new(NULL);
+    GString *name = g_string_new(nullptr);
     while (*text) {
         const size_t kept = operator_length(text);
         if (kept) {

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 enum { PAGE_BYTES = 4096, SEARCH_WINDOW_BYTES = 1 << 20, BUCKET_SHIFT = 12 };
-#define MAX_CODE_BYTES (UINT64_C(1) << 32)
+constexpr uint64_t MAX_CODE_BYTES = UINT64_C(1) << 32;
 
 struct function {
     uint32_t start, size; // The start counts from the table's `lowest`.
@@ -30,15 +30,15 @@ struct symbol_table {
 };
 
 struct symbol_table *symbol_table_open(Elf *elf, uint32_t type) {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+    for (Elf_Scn *section = nullptr; (section = elf_nextscn(elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
         if (!header || header->sh_type != type)
             continue;
-        const Elf_Data *symbols = elf_getdata(section, NULL);
-        const Elf_Data *names = elf_getdata(elf_getscn(elf, header->sh_link), NULL);
+        const Elf_Data *symbols = elf_getdata(section, nullptr);
+        const Elf_Data *names = elf_getdata(elf_getscn(elf, header->sh_link), nullptr);
         if (!symbols || !symbols->d_buf || !names || !names->d_buf || !names->d_size ||
             ((const char *)names->d_buf)[names->d_size - 1])
-            return NULL;
+            return nullptr;
         struct symbol_table *table = g_new0(struct symbol_table, 1);
         table->file = elf_rawfile(elf, &table->file_size);
         table->symbols = symbols->d_buf;
@@ -49,7 +49,7 @@ struct symbol_table *symbol_table_open(Elf *elf, uint32_t type) {
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
         return table;
     }
-    return NULL;
+    return nullptr;
 }
 
 void symbol_table_close(struct symbol_table *table) {
@@ -120,7 +120,7 @@ static bool is_closer(const struct symbol_table *table, const struct function *f
 }
 
 static const struct function *last_function_from(const struct symbol_table *table, uint64_t at) {
-    const struct function *best = NULL;
+    const struct function *best = nullptr;
     for (size_t bucket = (at >> BUCKET_SHIFT) + 1; !best && bucket-- > 0;) {
         for (uint32_t i = table->buckets[bucket]; i; i = table->functions[i - 1].next) {
             const struct function *function = &table->functions[i - 1];
@@ -136,7 +136,7 @@ bool symbol_table_function_at(struct symbol_table *table, uint64_t address,
     if (!table->buckets)
         index_functions(table);
     const uint64_t at = address - table->lowest;
-    const struct function *found = at < table->span ? last_function_from(table, at) : NULL;
+    const struct function *found = at < table->span ? last_function_from(table, at) : nullptr;
     release_table(table);
     if (!found || at - found->start >= MAX(found->size, 1))
         return false;
@@ -147,7 +147,7 @@ bool symbol_table_function_at(struct symbol_table *table, uint64_t address,
 
 // Reading the names in order is quicker than following each symbol to its own.
 static GHashTable *offsets_of(const struct symbol_table *table, const char *text, size_t length) {
-    GHashTable *offsets = g_hash_table_new(NULL, NULL);
+    GHashTable *offsets = g_hash_table_new(nullptr, nullptr);
     for (size_t start = 0; start < table->names_size; start += SEARCH_WINDOW_BYTES) {
         const char *at = table->names + start;
         const char *end = at + MIN(SEARCH_WINDOW_BYTES + length, table->names_size - start);
@@ -174,7 +174,7 @@ static GArray *search(const struct symbol_table *table, const char *text, size_t
 
 const struct elf_symbol *symbol_table_find(struct symbol_table *table, const char *name, bool whole,
                                            size_t *count) {
-    g_autofree char *key = g_strconcat(name, whole ? "" : "*", NULL);
+    g_autofree char *key = g_strconcat(name, whole ? "" : "*", nullptr);
     GArray *found = g_hash_table_lookup(table->searches, key);
     if (!found) {
         found = search(table, name, strlen(name) + whole);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <libelf.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 struct symbol_table;

@@ -34,10 +34,10 @@ static gboolean frames_equal(const void *left, const void *right) {
            a->owner == b->owner && a->inlined_into == b->inlined_into;
 }
 
-struct symbols *symbols_open(void) {
+struct symbols *symbols_open() {
     struct symbols *symbols = g_new0(struct symbols, 1);
     symbols->texts = g_string_chunk_new(4096);
-    symbols->frames = g_hash_table_new_full(hash_frame, frames_equal, g_free, NULL);
+    symbols->frames = g_hash_table_new_full(hash_frame, frames_equal, g_free, nullptr);
     return symbols;
 }
 
@@ -65,9 +65,9 @@ static int compare_file(const void *cached, const void *status) {
 static struct cached_file *add_file(struct symbols *symbols, struct elf_file *file,
                                     const struct stat *status) {
     if (!file)
-        return NULL;
+        return nullptr;
     struct cached_file *cached = g_new(struct cached_file, 1);
-    *cached = (struct cached_file){*status, file, g_hash_table_new(NULL, NULL)};
+    *cached = (struct cached_file){*status, file, g_hash_table_new(nullptr, nullptr)};
     g_queue_push_head(&symbols->files, cached);
     if (symbols->files.length > MAX_CACHED_FILES)
         free_cached_file(g_queue_pop_tail(&symbols->files));
@@ -79,7 +79,7 @@ static struct cached_file *find_file(struct symbols *symbols, const char *root,
     struct stat status;
     const int fd = root_open_file(root, location, &status);
     if (fd < 0)
-        return NULL;
+        return nullptr;
     GList *link = g_queue_find_custom(&symbols->files, &status, compare_file);
     if (link) {
         g_queue_unlink(&symbols->files, link);
@@ -94,21 +94,21 @@ static struct cached_file *find_file(struct symbols *symbols, const char *root,
 struct elf_file *symbols_file(struct symbols *symbols, const char *root, const char *location,
                               const char *path) {
     const struct cached_file *cached = find_file(symbols, root, location, path);
-    return cached ? elf_file_ref(cached->file) : NULL;
+    return cached ? elf_file_ref(cached->file) : nullptr;
 }
 
 struct elf_file *symbols_vdso(struct symbols *symbols) {
     if (!symbols->vdso)
         symbols->vdso = elf_file_open_vdso();
-    return symbols->vdso ? elf_file_ref(symbols->vdso) : NULL;
+    return symbols->vdso ? elf_file_ref(symbols->vdso) : nullptr;
 }
 
 const char *symbols_keep_text(struct symbols *symbols, const char *text) {
-    return text ? g_string_chunk_insert_const(symbols->texts, text) : NULL;
+    return text ? g_string_chunk_insert_const(symbols->texts, text) : nullptr;
 }
 
 const char *symbols_keep_name(struct symbols *symbols, const char *symbol) {
-    g_autofree char *name = symbol ? short_function_name(symbol) : NULL;
+    g_autofree char *name = symbol ? short_function_name(symbol) : nullptr;
     return symbols_keep_text(symbols, name);
 }
 
@@ -126,13 +126,13 @@ const char *symbols_function_at(struct symbols *symbols, const char *root, const
                                 uint64_t offset) {
     const struct cached_file *cached = find_file(symbols, root, path, path);
     if (!cached)
-        return NULL;
+        return nullptr;
     void *known;
-    if (g_hash_table_lookup_extended(cached->names, GSIZE_TO_POINTER(offset), NULL, &known))
+    if (g_hash_table_lookup_extended(cached->names, GSIZE_TO_POINTER(offset), nullptr, &known))
         return known;
     struct elf_symbol function;
     if (!elf_file_function_at(cached->file, offset, &function))
-        return NULL;
+        return nullptr;
     const char *name = symbols_keep_name(symbols, function.name);
     g_hash_table_insert(cached->names, GSIZE_TO_POINTER(offset), (void *)name);
     return name;
@@ -142,7 +142,7 @@ const struct native_frame *symbols_frame_at(struct symbols *symbols, const char 
                                             const char *path, uint64_t offset) {
     const struct cached_file *cached = find_file(symbols, root, path, path);
     if (!cached)
-        return NULL;
+        return nullptr;
     struct code_module module = {.file = cached->file};
     module.owner = owner_by_name(&module);
     return describe_address(symbols, &module, offset);

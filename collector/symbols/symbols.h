@@ -22,7 +22,7 @@ struct native_frame {
 
 struct symbols;
 
-struct symbols *symbols_open(void);
+struct symbols *symbols_open();
 void symbols_close(struct symbols *symbols); // Accepts NULL. Close its processes first.
 
 // The function that holds `offset`, counted from the load bias of the file at `path`: demangled,

@@ -44,36 +44,28 @@ bool stack_copy_word(const struct stack_copy *stack, uint64_t address, uint64_t 
     return true;
 }
 
-static int lend_elf(Dwfl_Module *reported, void **data, const char *name, Dwarf_Addr base,
-                    char **path, Elf **elf) {
-    (void)reported, (void)name, (void)base, (void)path;
+static int lend_elf(Dwfl_Module *, void **data, const char *, Dwarf_Addr, char **, Elf **elf) {
     const struct code_module *module = *data;
     *elf = elf_begin(-1, ELF_C_READ_MMAP, module->file->elf); // One more reference to it.
     return -1;
 }
 
 // The standard search may ask a debuginfod server.
-static int find_no_debug_file(Dwfl_Module *reported, void **data, const char *name, Dwarf_Addr base,
-                              const char *path, const char *link, GElf_Word checksum,
-                              char **found) {
-    (void)reported, (void)data, (void)name, (void)base, (void)path, (void)link, (void)checksum;
-    (void)found;
+static int find_no_debug_file(Dwfl_Module *, void **, const char *, Dwarf_Addr, const char *,
+                              const char *, GElf_Word, char **) {
     return -1;
 }
 
-static pid_t list_no_threads(Dwfl *dwfl, void *unwinder, void **thread) {
-    (void)dwfl, (void)unwinder, (void)thread;
+static pid_t list_no_threads(Dwfl *, void *, void **) {
     return 0;
 }
 
-static bool get_thread(Dwfl *dwfl, pid_t tid, void *unwinder, void **thread) {
-    (void)dwfl, (void)tid;
+static bool get_thread(Dwfl *, pid_t, void *unwinder, void **thread) {
     *thread = unwinder;
     return true;
 }
 
-static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *unwinder) {
-    (void)dwfl;
+static bool read_word(Dwfl *, Dwarf_Addr address, Dwarf_Word *word, void *unwinder) {
     struct walk *walk = ((struct unwinder *)unwinder)->walk;
     if (stack_copy_word(walk->stack, address, word))
         return true;
@@ -99,7 +91,7 @@ static bool set_registers(Dwfl_Thread *thread, void *unwinder) {
 }
 
 static void report_module(Dwfl *dwfl, struct code_module *module) {
-    const Elf64_Phdr *first = elf_file_next_segment(module->file, NULL), *last = first;
+    const Elf64_Phdr *first = elf_file_next_segment(module->file, nullptr), *last = first;
     if (!first)
         return;
     for (const Elf64_Phdr *s = first; s; s = elf_file_next_segment(module->file, s))
@@ -108,7 +100,7 @@ static void report_module(Dwfl *dwfl, struct code_module *module) {
                                                module->bias + (first->p_vaddr & -first->p_align),
                                                module->bias + last->p_vaddr + last->p_memsz);
     void **data;
-    if (dwfl_module_info(reported, &data, NULL, NULL, NULL, NULL, NULL, NULL))
+    if (dwfl_module_info(reported, &data, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr))
         *data = module;
 }
 
@@ -119,15 +111,15 @@ static struct unwinder *unwinder_open(const struct native_process *process) {
                                                   set_registers};
     struct unwinder *unwinder = g_new0(struct unwinder, 1);
     unwinder->layout = &process->layout;
-    unwinder->traits = g_hash_table_new(NULL, NULL);
+    unwinder->traits = g_hash_table_new(nullptr, nullptr);
     unwinder->dwfl = dwfl_begin(&files);
     for (guint i = 0; i < process->layout.modules->len; i++) {
         struct code_module *module = process->layout.modules->pdata[i];
         if (!module->is_copy)
             report_module(unwinder->dwfl, module);
     }
-    dwfl_report_end(unwinder->dwfl, NULL, NULL);
-    Elf *model = process->main_module ? process->main_module->file->elf : NULL;
+    dwfl_report_end(unwinder->dwfl, nullptr, nullptr);
+    Elf *model = process->main_module ? process->main_module->file->elf : nullptr;
     unwinder->attached = dwfl_attach_state(unwinder->dwfl, model, process->pid, &threads, unwinder);
     return unwinder;
 }
@@ -141,14 +133,14 @@ void unwinder_close(struct unwinder *unwinder) {
 }
 
 static union traits read_traits(Dwfl *dwfl, uint64_t pc) {
-    union traits traits = {.packed = NULL};
+    union traits traits = {.packed = nullptr};
     Dwarf_Addr bias;
     Dwarf_CFI *tables = dwfl_module_eh_cfi(dwfl_addrmodule(dwfl, pc), &bias);
     Dwarf_Frame *rules;
     if (!tables || dwarf_cfi_addrframe(tables, pc - bias, &rules) != 0)
         return traits;
     traits.has_rules = true;
-    const int return_register = dwarf_frame_info(rules, NULL, NULL, &traits.is_signal_frame);
+    const int return_register = dwarf_frame_info(rules, nullptr, nullptr, &traits.is_signal_frame);
     Dwarf_Op room[3], *ops;
     size_t count;
     traits.is_outermost =
@@ -161,10 +153,10 @@ static union traits read_traits(Dwfl *dwfl, uint64_t pc) {
 }
 
 static union traits traits_at(const struct unwinder *unwinder, uint64_t pc) {
-    union traits traits = {.packed = NULL};
+    union traits traits = {.packed = nullptr};
     const struct code_range *range = layout_range_at(unwinder->layout, pc);
     if (range && range->module && !range->module->is_copy &&
-        !g_hash_table_lookup_extended(unwinder->traits, GSIZE_TO_POINTER(pc), NULL,
+        !g_hash_table_lookup_extended(unwinder->traits, GSIZE_TO_POINTER(pc), nullptr,
                                       &traits.packed)) {
         traits = read_traits(unwinder->dwfl, pc);
         g_hash_table_insert(unwinder->traits, GSIZE_TO_POINTER(pc), traits.packed);
@@ -181,7 +173,7 @@ static bool take_registers(struct walk *walk, Dwfl_Frame *frame) {
         if (dwfl_frame_reg(frame, which, &value) == 0)
             native_register_set(&outer, which, value);
     }
-    if (!dwfl_frame_pc(frame, &value, NULL) || !native_register_known(&outer, NATIVE_SP) ||
+    if (!dwfl_frame_pc(frame, &value, nullptr) || !native_register_known(&outer, NATIVE_SP) ||
         (inner.after_call && outer.value[NATIVE_SP] <= inner.value[NATIVE_SP]))
         return false;
     native_register_set(&outer, NATIVE_PC, value);
@@ -252,7 +244,7 @@ size_t native_unwind(struct native_process *process, struct native_registers *re
         unwinder->walk = &walk;
         if (unwinder->attached)
             dwfl_getthread_frames(unwinder->dwfl, process->pid, visit_frame, unwinder);
-        unwinder->walk = NULL;
+        unwinder->walk = nullptr;
     } while (walk.starts_again || found_new_module(process, &walk));
     *stop = walk.stop;
     return walk.count;

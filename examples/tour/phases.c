@@ -10,7 +10,7 @@ static void on_timer(uv_timer_t *timer) {
     uv_close((uv_handle_t *)timer, on_close);
 }
 
-int main(void) {
+int main() {
     uv_timer_t timer;
     puts("start");
     uv_timer_init(uv_default_loop(), &timer);

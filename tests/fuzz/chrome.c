@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 bool fuzz_one(const uint8_t *data, size_t size) {
-    g_autofree char *path = g_build_filename(fuzz_folder(), "trace.db", NULL);
+    g_autofree char *path = g_build_filename(fuzz_folder(), "trace.db", nullptr);
     const struct import_options options = {path, NS_PER_MS};
     struct error err;
     const bool imported = import_chrome_json(data, size, &options, &err) == 0;
@@ -55,7 +55,7 @@ static const char *const seeds[] = {
 };
 // clang-format on
 
-void fuzz_make_seeds(void) {
+void fuzz_make_seeds() {
     for (size_t i = 0; i < G_N_ELEMENTS(seeds); i++) {
         g_autofree char *json = g_strdelimit(g_strdup(seeds[i]), "'", '"');
         fuzz_seed(json, strlen(json));

@@ -33,14 +33,14 @@ static void store_chunk(sqlite3_stmt *insert, struct fuzz_input *input) {
 }
 
 static void store_chunks(struct fuzz_input *input) {
-    sqlite3_stmt *insert = NULL;
-    sqlite3_exec(database, "BEGIN; DELETE FROM chunks", NULL, NULL, NULL);
+    sqlite3_stmt *insert = nullptr;
+    sqlite3_exec(database, "BEGIN; DELETE FROM chunks", nullptr, nullptr, nullptr);
     sqlite3_prepare_v2(database, "INSERT INTO chunks VALUES (NULL, 1, ?, ?, ?, ?, ?, 0, ?)", -1,
-                       &insert, NULL);
+                       &insert, nullptr);
     while (input->size)
         store_chunk(insert, input);
     sqlite3_finalize(insert);
-    g_assert(sqlite3_exec(database, "COMMIT", NULL, NULL, NULL) == SQLITE_OK);
+    g_assert(sqlite3_exec(database, "COMMIT", nullptr, nullptr, nullptr) == SQLITE_OK);
 }
 
 bool fuzz_one(const uint8_t *data, size_t size) {
@@ -55,7 +55,7 @@ bool fuzz_one(const uint8_t *data, size_t size) {
     return read_seed_trace(&request);
 }
 
-void fuzz_make_seeds(void) {
+void fuzz_make_seeds() {
     g_autoptr(GArray) words = seed_words();
     struct chunk_codec *encoder = chunk_codec_open();
     size_t size;

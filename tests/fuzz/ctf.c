@@ -25,7 +25,7 @@ enum { FIELDS = G_N_ELEMENTS(fields), EVENTS = G_N_ELEMENTS(events), MACHINES = 
 enum { OPERANDS, FIRST_TEXT, FIRST_SIGNED = 5, FIRST_UNSIGNED = 7, SEQUENCE = 8, TIME_NS };
 enum { DISCARDED = FIELDS - 3, MACHINE, ODD_FIELD }; // These three steer the source.
 
-struct __attribute__((packed)) step {
+struct [[gnu::packed]] step {
     uint8_t what;   // A field, or after those an event.
     uint64_t value; // For an event, the time since the last one.
 };
@@ -51,7 +51,7 @@ static bt_field_class *new_field_class(bt_trace_class *trace, uint64_t field) {
     if (field >= FIRST_TEXT)
         return bt_field_class_string_create(trace);
     bt_field_class *element = bt_field_class_integer_unsigned_create(trace);
-    bt_field_class *array = bt_field_class_array_dynamic_create(trace, element, NULL);
+    bt_field_class *array = bt_field_class_array_dynamic_create(trace, element, nullptr);
     bt_field_class_put_ref(element);
     return array;
 }
@@ -141,7 +141,7 @@ static bt_message *take_step(struct source *source, bt_self_message_iterator *it
     if (what == OPERANDS && source->operand_count < G_N_ELEMENTS(source->operands))
         source->operands[source->operand_count++] = step.value;
     if (what != DISCARDED || !step.value)
-        return NULL;
+        return nullptr;
     bt_message *message = bt_message_discarded_events_create(iterator, stream_of(source, iterator));
     bt_message_discarded_events_set_count(message, step.value);
     return message;
@@ -151,8 +151,7 @@ static struct source *running;
 
 // Messages can be made only inside a graph. They go straight to the handler.
 static bt_message_iterator_class_next_method_status
-send_all(bt_self_message_iterator *iterator, G_GNUC_UNUSED bt_message_array_const messages,
-         G_GNUC_UNUSED uint64_t capacity, G_GNUC_UNUSED uint64_t *count) {
+send_all(bt_self_message_iterator *iterator, bt_message_array_const, uint64_t, uint64_t *) {
     while (running->input.size && running->rc == 0) {
         bt_message *message = take_step(running, iterator);
         if (message)
@@ -163,15 +162,14 @@ send_all(bt_self_message_iterator *iterator, G_GNUC_UNUSED bt_message_array_cons
 }
 
 static bt_component_class_initialize_method_status
-add_port(bt_self_component_source *self,
-         G_GNUC_UNUSED bt_self_component_source_configuration *setup,
-         G_GNUC_UNUSED const bt_value *parameters, G_GNUC_UNUSED void *data) {
-    bt_self_component_source_add_output_port(self, "out", NULL, NULL);
+add_port(bt_self_component_source *self, bt_self_component_source_configuration *, const bt_value *,
+         void *) {
+    bt_self_component_source_add_output_port(self, "out", nullptr, nullptr);
     return BT_COMPONENT_CLASS_INITIALIZE_METHOD_STATUS_OK;
 }
 
 static bt_graph_simple_sink_component_consume_func_status pull(bt_message_iterator *iterator,
-                                                               G_GNUC_UNUSED void *data) {
+                                                               void *) {
     bt_message_array_const messages;
     uint64_t count;
     bt_message_iterator_next(iterator, &messages, &count);
@@ -179,8 +177,8 @@ static bt_graph_simple_sink_component_consume_func_status pull(bt_message_iterat
 }
 
 // The linker takes this one, and so leaves out the product's.
-int read_ctf(G_GNUC_UNUSED const char *folder, ctf_handler handler, void *context,
-             G_GNUC_UNUSED struct progress *progress, struct error *err) {
+int read_ctf(const char *, ctf_handler handler, void *context, struct progress *,
+             struct error *err) {
     struct source source = {current_input, handler, context, err};
     running = &source;
     bt_message_iterator_class *iterator = bt_message_iterator_class_create(send_all);
@@ -189,17 +187,17 @@ int read_ctf(G_GNUC_UNUSED const char *folder, ctf_handler handler, void *contex
     bt_graph *graph = bt_graph_create(0);
     const bt_component_source *from;
     const bt_component_sink *to;
-    bt_graph_add_source_component(graph, class, "source", NULL, BT_LOGGING_LEVEL_NONE, &from);
-    bt_graph_add_simple_sink_component(graph, "sink", NULL, pull, NULL, NULL, &to);
+    bt_graph_add_source_component(graph, class, "source", nullptr, BT_LOGGING_LEVEL_NONE, &from);
+    bt_graph_add_simple_sink_component(graph, "sink", nullptr, pull, nullptr, nullptr, &to);
     bt_graph_connect_ports(graph, bt_component_source_borrow_output_port_by_index_const(from, 0),
-                           bt_component_sink_borrow_input_port_by_index_const(to, 0), NULL);
+                           bt_component_sink_borrow_input_port_by_index_const(to, 0), nullptr);
     bt_graph_run(graph);
     for (int machine = 0; machine < MACHINES; machine++)
         bt_stream_put_ref(source.streams[machine]);
     bt_graph_put_ref(graph);
     bt_component_class_source_put_ref(class);
     bt_message_iterator_class_put_ref(iterator);
-    running = NULL;
+    running = nullptr;
     return source.rc < 0 ? -1 : 1;
 }
 
@@ -207,10 +205,10 @@ bool fuzz_one(const uint8_t *data, size_t size) {
     current_input = (struct fuzz_input){data, size};
     uint8_t is_recording;
     fuzz_take(&current_input, &is_recording, sizeof is_recording);
-    g_autofree char *path = g_build_filename(fuzz_folder(), "trace.db", NULL);
+    g_autofree char *path = g_build_filename(fuzz_folder(), "trace.db", nullptr);
     const struct ctf_recording recording = {.killed_ns = 2 * NS_PER_S};
     struct error err;
-    const int rc = import_ctf_recording("", is_recording & 1 ? &recording : NULL,
+    const int rc = import_ctf_recording("", is_recording & 1 ? &recording : nullptr,
                                         &(struct import_options){path, SEED_THRESHOLD_NS}, &err);
     if (rc < 0 && g_str_has_prefix(err.text, "cannot write"))
         g_error("%s", err.text);
@@ -232,7 +230,7 @@ static void seed(uint8_t is_recording, const char *steps) {
     g_auto(GStrv) words = g_strsplit(steps, " ", 0);
     g_autoptr(GByteArray) bytes = g_byte_array_append(g_byte_array_new(), &is_recording, 1);
     for (char **word = words; word[0] && word[1]; word += 2) {
-        const struct step step = {step_named(word[0]), g_ascii_strtoull(word[1], NULL, 10)};
+        const struct step step = {step_named(word[0]), g_ascii_strtoull(word[1], nullptr, 10)};
         g_byte_array_append(bytes, (const void *)&step, sizeof step);
     }
     fuzz_seed(bytes->data, bytes->len);
@@ -241,7 +239,7 @@ static void seed(uint8_t is_recording, const char *steps) {
 #define ZEROS "operands 0 operands 0 operands 0 operands 0 "
 #define STATE "operands 1000 operands 900 " ZEROS ZEROS ":state 40000 "
 
-void fuzz_make_seeds(void) {
+void fuzz_make_seeds() {
     seed(false, STATE ":thread 1 module 97 :site 1 :degraded 1 :iteration 9 :callback 9 queue 2 "
                       ":drain 9 :gc 9 :nested_run 3000000 leaves 1 :leave 9 :leave 9 first 1 "
                       "timeout_ms 500 :wait 9 :job 9 operands 1 :alive 9 :run_end 9 :end 9");

@@ -29,25 +29,25 @@ struct given_block {
 static struct tracing tracing;
 
 // In place of libc's. Rings grow only a little here, or most of the time would go on fresh pages.
-int fallocate(int fd, G_GNUC_UNUSED int mode, off_t offset, off_t len) {
+int fallocate(int fd, int, off_t offset, off_t len) {
     return len > (off_t)ring_bytes(BLOCKS) ? -1 : ftruncate(fd, offset + len);
 }
 
-static void close_trace(void) {
+static void close_trace() {
     struct error err;
     site_names_close(g_steal_pointer(&tracing.site_names));
     if (store_close(g_steal_pointer(&tracing.store), &err) < 0)
         g_error("%s", err.text);
 }
 
-static void renew_trace(void) {
+static void renew_trace() {
     static int rings;
     if (rings++ % RINGS_PER_TRACE)
         return;
     close_trace();
     const struct store_options options = {fuzz_file("trace.db", "", 0), "collect", NS_PER_S, 1,
                                           SEED_THRESHOLD_NS};
-    tracing.store = store_open(&options, &(struct error){0});
+    tracing.store = store_open(&options, &(struct error){});
     tracing.site_names = site_names_open(tracing.store);
     if (rings == 1)
         atexit(close_trace);
@@ -95,7 +95,7 @@ static struct given_block write_block(struct ring_header *ring, struct fuzz_inpu
 }
 
 static void follow(const struct ring_file *file, struct fuzz_input *input, bool from_birth) {
-    g_autofree char *path = g_build_filename(fuzz_folder(), "a.ring", NULL);
+    g_autofree char *path = g_build_filename(fuzz_folder(), "a.ring", nullptr);
     const int writer = open(path, O_RDONLY | O_CLOEXEC);
     flock(writer, LOCK_EX);
     struct traced_thread *thread = traced_thread_open(&tracing, file, "a.ring", from_birth);
@@ -135,7 +135,7 @@ bool fuzz_one(const uint8_t *data, size_t size) {
     int stalls = 0;
     tracing.observer = (struct loop_observer){&stalls, count_stall};
     tracing.only_near_stalls = given.flags & ONLY_NEAR_STALLS;
-    tracing.resumes = given.flags & RESUMED ? resumes : NULL;
+    tracing.resumes = given.flags & RESUMED ? resumes : nullptr;
     const struct ring_file file = open_ring(&given);
     (given.flags & LIVE ? follow : recover)(&file, &input, given.flags & FROM_BIRTH);
     return stalls > 0;
@@ -151,7 +151,7 @@ static void append_block(GByteArray *seed, uint64_t sequence, const uint32_t *wo
     g_byte_array_append(seed, (const void *)words, count * sizeof *words);
 }
 
-void fuzz_make_seeds(void) {
+void fuzz_make_seeds() {
     static const uint32_t flags[] = {0, LIVE | FROM_BIRTH, LIVE | ONLY_NEAR_STALLS | RESUMED};
     g_autoptr(GArray) words = seed_words();
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++) {

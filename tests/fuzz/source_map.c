@@ -6,7 +6,7 @@
 
 static void see_line(uint32_t line, const char *text, void *count) {
     g_assert(line > 0 && strlen(text) <= 3 * (size_t)SOURCE_LINE_MAX_BYTES);
-    g_assert(g_utf8_validate(text, -1, NULL));
+    g_assert(g_utf8_validate(text, -1, nullptr));
     ++*(int *)count;
 }
 
@@ -52,16 +52,16 @@ static void seed(const char *url, const char *map) {
     fuzz_seed(text, size);
 }
 
-void fuzz_make_seeds(void) {
+void fuzz_make_seeds() {
     seed("a.map", MAP);
     seed("file:///a.map?v=1", "\xef\xbb\xbf)]}'\n" MAP);
     seed("./a.map", "{\"sections\":[{\"offset\":{\"line\":0,\"column\":0},\"map\":" MAP "},"
                     "{\"map\":{\"sections\":[{\"offset\":{\"line\":1,\"column\":4},\"map\":" MAP
                     "}]},\"offset\":{\"line\":1,\"column\":2}}]}");
     g_autofree char *base64 = g_base64_encode((const guchar *)MAP, strlen(MAP));
-    g_autofree char *escaped = g_uri_escape_string(MAP, NULL, false);
-    g_autofree char *base64_url = g_strconcat("data:application/json;base64,", base64, NULL);
-    g_autofree char *escaped_url = g_strconcat("data:application/json,", escaped, NULL);
+    g_autofree char *escaped = g_uri_escape_string(MAP, nullptr, false);
+    g_autofree char *base64_url = g_strconcat("data:application/json;base64,", base64, nullptr);
+    g_autofree char *escaped_url = g_strconcat("data:application/json,", escaped, nullptr);
     seed(base64_url, "");
     seed(escaped_url, "");
 }

@@ -91,9 +91,9 @@ static int check_frames(const struct js_stack *stack) {
     for (guint i = 0; stack->steps && i < stack->steps->len; i++) {
         const struct js_frame *frame = g_array_index(stack->steps, struct stack_step, i).frame;
         for (; frame; frame = frame->inlined_into) {
-            g_assert(!frame->function || g_utf8_validate(frame->function, -1, NULL));
-            g_assert(!frame->script || g_utf8_validate(frame->script->name, -1, NULL));
-            fuzz_use_text(frame->script ? frame->script->map_url : NULL);
+            g_assert(!frame->function || g_utf8_validate(frame->function, -1, nullptr));
+            g_assert(!frame->script || g_utf8_validate(frame->script->name, -1, nullptr));
+            fuzz_use_text(frame->script ? frame->script->map_url : nullptr);
             placed += frame->at.line > 0;
         }
     }
@@ -116,8 +116,8 @@ bool fuzz_one(const uint8_t *data, size_t size) {
     struct v8_reader *reader =
         v8_reader_open(&(struct memory_source){read_memory, each_symbol, &process}, &isolate);
     // The second reading finds what the first has cached, and the first one's frames outlive it.
-    struct js_stack first = {0}, second = {0};
-    v8_read_stack(reader, sample_of(&process), (struct gc_sequence){0}, &first);
+    struct js_stack first = {}, second = {};
+    v8_read_stack(reader, sample_of(&process), (struct gc_sequence){}, &first);
     v8_read_stack(reader, sample_of(&process),
                   (struct gc_sequence){process.thread.young_moved, process.thread.old_moved},
                   &second);
@@ -254,7 +254,7 @@ static void build(struct builder *b) {
     b->process.thread.table_bytes = 32;
 }
 
-void fuzz_make_seeds(void) {
+void fuzz_make_seeds() {
     for (size_t version = 0; version < G_N_ELEMENTS(versions); version++) {
         g_autofree struct builder *b = g_new0(struct builder, 1);
         struct memory *memory =

@@ -31,7 +31,7 @@ static void append_profile_chunk(GString *json, uint32_t number) {
 }
 
 // Its times are multiples of 4 us, which are whole ticks.
-static GString *random_trace(void) {
+static GString *random_trace() {
     GString *json = g_string_new("[{\"name\":\"Profile\",\"ph\":\"P\",\"pid\":1,\"tid\":1,\"id\":1,"
                                  "\"ts\":0},{\"name\":\"Paint\",\"ph\":\"X\",\"pid\":1,\"tid\":1,"
                                  "\"ts\":4,\"dur\":4}");
@@ -46,8 +46,8 @@ static GString *random_trace(void) {
 static int64_t query(const char *path, const char *sql) {
     sqlite3 *database;
     sqlite3_stmt *statement;
-    assert_int_equal(sqlite3_open_v2(path, &database, SQLITE_OPEN_READONLY, NULL), SQLITE_OK);
-    assert_int_equal(sqlite3_prepare_v2(database, sql, -1, &statement, NULL), SQLITE_OK);
+    assert_int_equal(sqlite3_open_v2(path, &database, SQLITE_OPEN_READONLY, nullptr), SQLITE_OK);
+    assert_int_equal(sqlite3_prepare_v2(database, sql, -1, &statement, nullptr), SQLITE_OK);
     assert_int_equal(sqlite3_step(statement), SQLITE_ROW);
     const int64_t value = sqlite3_column_int64(statement, 0);
     sqlite3_finalize(statement);
@@ -56,8 +56,8 @@ static int64_t query(const char *path, const char *sql) {
 }
 
 static void samples_and_totals_agree(void **state) {
-    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
-    g_autofree char *path = g_build_filename(folder, "trace.db", NULL);
+    g_autofree char *folder = g_dir_make_tmp(nullptr, nullptr);
+    g_autofree char *path = g_build_filename(folder, "trace.db", nullptr);
     const struct import_options options = {path, 50000000};
     int64_t stalls = 0;
     for (int round = 0; round < 40; round++) {
@@ -90,7 +90,7 @@ static void describe_event(void *text, const struct chrome_event *event) {
 }
 
 static GString *read_in_pieces(const GString *json, uint32_t longest) {
-    GString *events = g_string_new(NULL);
+    GString *events = g_string_new(nullptr);
     struct chrome_json *reader = chrome_json_open(describe_event, events);
     struct error err;
     for (size_t at = 0, size; at < json->len; at += size) {
@@ -113,8 +113,8 @@ static void pieces_make_no_difference(void **state) {
     }
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {cmocka_unit_test(samples_and_totals_agree),
                                        cmocka_unit_test(pieces_make_no_difference)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

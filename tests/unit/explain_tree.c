@@ -49,8 +49,7 @@ static uint64_t check(const struct step *parent, uint64_t *lines) {
     return rows;
 }
 
-static void lines_are_shown_in_order_or_counted(void **state) {
-    (void)state;
+static void lines_are_shown_in_order_or_counted(void **) {
     int cut = 0;
     for (guint32 seed = 0; seed < SEEDS; seed++) {
         struct growth growth = {{step_new(STEP_ROOT, WEIGHT_CONTEXT), seed % 2, 1 + seed * 5},
@@ -67,7 +66,7 @@ static void lines_are_shown_in_order_or_counted(void **state) {
     assert_in_range(cut, 1, SEEDS - 1);
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {cmocka_unit_test(lines_are_shown_in_order_or_counted)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

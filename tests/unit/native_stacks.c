@@ -17,8 +17,8 @@
 
 #include <cmocka.h>
 
-#define NOT_INLINED __attribute__((noinline, noclone))
-#define UNOPTIMISED __attribute__((optimize("O0", "no-omit-frame-pointer"), no_sanitize("address")))
+#define NOT_INLINED [[gnu::noinline, gnu::noclone]]
+#define UNOPTIMISED [[gnu::optimize("O0", "no-omit-frame-pointer"), gnu::no_sanitize("address")]]
 
 static struct symbols *symbols;
 static struct native_process *self;
@@ -38,7 +38,7 @@ static void copy_stack(pid_t pid, uint64_t sp) {
     sample.stack = (struct stack_copy){sp, sample.bytes, (size_t)size};
 }
 
-static NOT_INLINED void take_sample(void) {
+NOT_INLINED static void take_sample() {
     ucontext_t context;
     getcontext(&context);
     const greg_t *saved = context.uc_mcontext.gregs;
@@ -55,7 +55,7 @@ static char *unwind_sample(struct native_process *process, enum native_stop *sto
     struct native_step steps[64];
     const size_t count =
         native_unwind(process, &sample.registers, &sample.stack, steps, G_N_ELEMENTS(steps), stop);
-    GString *names = g_string_new(NULL);
+    GString *names = g_string_new(nullptr);
     for (size_t i = 0; i < count; i++) {
         for (const struct native_frame *frame = native_describe(process, steps[i].pc); frame;
              frame = frame->inlined_into) {
@@ -76,14 +76,13 @@ static void assert_stack(struct native_process *process, const char *expected,
 
 static uint32_t inlined_line;
 
-static inline __attribute__((always_inline)) void inlined_callee(void) {
+[[gnu::always_inline]] static inline void inlined_callee() {
     inlined_line = __LINE__ + 1;
     take_sample();
     __asm__ volatile("");
 }
 
-static void names_inlined_calls_with_their_lines(void **state) {
-    (void)state;
+static void names_inlined_calls_with_their_lines(void **) {
     const uint32_t call_line = __LINE__ + 1;
     inlined_callee();
     struct native_step steps[2];
@@ -99,36 +98,32 @@ static void names_inlined_calls_with_their_lines(void **state) {
     assert_null(frame->inlined_into->inlined_into);
 }
 
-static void on_signal(int number) {
-    (void)number;
+static void on_signal(int) {
     take_sample();
     __asm__ volatile("");
 }
 
-static void crosses_signal_frames(void **state) {
-    (void)state;
+static void crosses_signal_frames(void **) {
     const struct sigaction action = {.sa_handler = on_signal};
-    sigaction(SIGUSR1, &action, NULL);
+    sigaction(SIGUSR1, &action, nullptr);
     raise(SIGUSR1);
     assert_stack(self, "take_sample on_signal crosses_signal_frames main ", NATIVE_AT_OUTERMOST);
     __asm__ volatile("");
 }
 
-static void says_when_the_copy_ends(void **state) {
-    (void)state;
+static void says_when_the_copy_ends(void **) {
     take_sample();
     sample.stack.size = 16;
     assert_stack(self, "take_sample ", NATIVE_AT_END_OF_COPY);
 }
 
-static void stops_at_generated_code_and_goes_on_beyond_it(void **state) {
-    (void)state;
+static void stops_at_generated_code_and_goes_on_beyond_it(void **) {
     // push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret
     static const uint8_t code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
     uint8_t *page =
-        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(page, code, sizeof code);
-    ((void (*)(void (*)(void)))page)(take_sample);
+    ((void (*)(void (*)()))page)(take_sample);
     assert_stack(self, "take_sample ", NATIVE_AT_FOREIGN_CODE);
     assert_int_equal(sample.registers.value[NATIVE_PC], (uintptr_t)page + 6);
     assert_int_equal(native_owner_at(self, (uintptr_t)page), NATIVE_NO_MODULE);
@@ -141,14 +136,14 @@ static void stops_at_generated_code_and_goes_on_beyond_it(void **state) {
     munmap(page, 4096);
 }
 
-static NOT_INLINED UNOPTIMISED void sleep_with_locals(void) {
+NOT_INLINED UNOPTIMISED static void sleep_with_locals() {
     volatile uintptr_t decoys[40];
     for (size_t i = 0; i < G_N_ELEMENTS(decoys); i++)
         decoys[i] = (uintptr_t)take_sample + 8;
     pause();
 }
 
-static NOT_INLINED UNOPTIMISED void sleep_in_child(void) {
+NOT_INLINED UNOPTIMISED static void sleep_in_child() {
     sleep_with_locals();
     _exit(0);
 }
@@ -156,19 +151,18 @@ static NOT_INLINED UNOPTIMISED void sleep_in_child(void) {
 static void read_sleeping_registers(pid_t child, uint64_t *sp, uint64_t *pc) {
     g_autofree char *path = g_strdup_printf("/proc/%d/syscall", child);
     for (;; g_usleep(1000)) {
-        g_autofree char *text = NULL;
-        assert_true(g_file_get_contents(path, &text, NULL, NULL));
+        g_autofree char *text = nullptr;
+        assert_true(g_file_get_contents(path, &text, nullptr, nullptr));
         g_auto(GStrv) words = g_strsplit(text, " ", 0);
         if (g_strv_length(words) == 9 && strcmp(words[0], G_STRINGIFY(SYS_pause)) == 0) {
-            *sp = g_ascii_strtoull(words[7], NULL, 16);
-            *pc = g_ascii_strtoull(words[8], NULL, 16);
+            *sp = g_ascii_strtoull(words[7], nullptr, 16);
+            *pc = g_ascii_strtoull(words[8], nullptr, 16);
             return;
         }
     }
 }
 
-static void needs_only_sp_and_pc_and_outlives_the_process(void **state) {
-    (void)state;
+static void needs_only_sp_and_pc_and_outlives_the_process(void **) {
     const pid_t child = fork();
     if (child == 0)
         sleep_in_child();
@@ -178,9 +172,9 @@ static void needs_only_sp_and_pc_and_outlives_the_process(void **state) {
     struct error err;
     struct native_process *process = native_process_open(symbols, child, &err);
     kill(child, SIGKILL);
-    waitpid(child, NULL, 0);
+    waitpid(child, nullptr, 0);
 
-    sample.registers = (struct native_registers){0};
+    sample.registers = (struct native_registers){};
     native_register_set(&sample.registers, NATIVE_SP, sp);
     native_register_set(&sample.registers, NATIVE_PC, pc);
     assert_string_equal(native_describe(process, pc)->function, "pause");
@@ -193,8 +187,7 @@ static void needs_only_sp_and_pc_and_outlives_the_process(void **state) {
     assert_non_null(strstr(err.text, "cannot read /proc/"));
 }
 
-static void survives_damaged_stacks(void **state) {
-    (void)state;
+static void survives_damaged_stacks(void **) {
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     for (int round = 0; round < 2000; round++) {
         take_sample();
@@ -208,8 +201,7 @@ static void survives_damaged_stacks(void **state) {
     }
 }
 
-static void finds_a_library_loaded_later(void **state) {
-    (void)state;
+static void finds_a_library_loaded_later(void **) {
     void *library = dlopen("libformw.so.6", RTLD_NOW);
     assert_non_null(library);
     const uintptr_t function = (uintptr_t)dlsym(library, "new_form");
@@ -238,18 +230,16 @@ static void add_value(const char *name, uint64_t address, uint64_t size, void *s
     *(int *)sum += *(const int *)address;
 }
 
-static void finds_symbols_by_name_and_prefix(void **state) {
-    (void)state;
-    assert_int_equal(native_find_symbol(self, "uvtrace_test_constant_b", NULL),
+static void finds_symbols_by_name_and_prefix(void **) {
+    assert_int_equal(native_find_symbol(self, "uvtrace_test_constant_b", nullptr),
                      (uintptr_t)&uvtrace_test_constant_b);
-    assert_int_equal(native_find_symbol(self, "uvtrace_test_constant_", NULL), 0);
+    assert_int_equal(native_find_symbol(self, "uvtrace_test_constant_", nullptr), 0);
     int sum = 0;
     assert_int_equal(native_each_symbol(self, "uvtrace_test_constant_", add_value, &sum), 2);
     assert_int_equal(sum, 3);
 }
 
-static void shortens_names(void **state) {
-    (void)state;
+static void shortens_names(void **) {
     static const char *const cases[][2] = {
         {"uv__run_timers.part.0", "uv__run_timers"},
         {"nanosleep@@GLIBC_2.2.5", "nanosleep"},
@@ -269,7 +259,7 @@ static void shortens_names(void **state) {
     }
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_inlined_calls_with_their_lines),
         cmocka_unit_test(crosses_signal_frames),
@@ -284,7 +274,7 @@ int main(void) {
     struct error err;
     symbols = symbols_open();
     self = native_process_open(symbols, getpid(), &err);
-    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    const int failures = cmocka_run_group_tests(tests, nullptr, nullptr);
     native_process_close(self);
     symbols_close(symbols);
     return failures;

@@ -10,7 +10,7 @@
 
 static uint64_t random_state = 20270105;
 
-static inline uint64_t random_bits(void) {
+static inline uint64_t random_bits() {
     uint64_t mixed = random_state += UINT64_C(0x9e3779b97f4a7c15);
     mixed = (mixed ^ mixed >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     mixed = (mixed ^ mixed >> 27) * UINT64_C(0x94d049bb133111eb);

@@ -11,8 +11,7 @@ static void assert_masked(const char *url, bool cut, const char *expected) {
     assert_string_equal(masked, expected);
 }
 
-static void keeps_routes(void **state) {
-    (void)state;
+static void keeps_routes(void **) {
     static const char *const routes[] = {
         "/",
         "/api/v2/orders/",
@@ -32,8 +31,7 @@ static void keeps_routes(void **state) {
     assert_masked("/%D0%B7%D0%B0%D0%BA%D0%B0%D0%B7%D1%8B", false, "/заказы");
 }
 
-static void hides_ids_tokens_and_addresses(void **state) {
-    (void)state;
+static void hides_ids_tokens_and_addresses(void **) {
     static const char *const secrets[] = {
         "48213",
         "user1",
@@ -64,8 +62,7 @@ static void hides_ids_tokens_and_addresses(void **state) {
     }
 }
 
-static void keeps_only_the_path(void **state) {
-    (void)state;
+static void keeps_only_the_path(void **) {
     assert_masked("/search?q=/secret", false, "/search");
     assert_masked("/page#secret", true, "/page");
     assert_masked("http://jane:secret@host/orders?x", false, "/orders");
@@ -74,8 +71,7 @@ static void keeps_only_the_path(void **state) {
     assert_masked("/orders/jane", true, "/orders/...");
 }
 
-static void hides_nearly_all_random_tokens(void **state) {
-    (void)state;
+static void hides_nearly_all_random_tokens(void **) {
     static const char *const alphabets[] = {"0123456789abcdef", G_CSET_a_2_z,
                                             G_CSET_a_2_z G_CSET_A_2_Z, G_CSET_A_2_Z "234567",
                                             G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_"};
@@ -93,12 +89,12 @@ static void hides_nearly_all_random_tokens(void **state) {
     }
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keeps_routes),
         cmocka_unit_test(hides_ids_tokens_and_addresses),
         cmocka_unit_test(keeps_only_the_path),
         cmocka_unit_test(hides_nearly_all_random_tokens),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

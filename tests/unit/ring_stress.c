@@ -15,8 +15,7 @@
 enum { FIRST_BLOCKS = 4, MAX_OPERANDS = 12, MAX_TEXT = 200, START_TICKS = 1 };
 
 // No span is ever unwound here.
-void drains_end_ticks(struct thread *thread, uint64_t ticks) {
-    (void)thread, (void)ticks;
+void drains_end_ticks(struct thread *, uint64_t) {
     abort();
 }
 
@@ -76,7 +75,7 @@ static void *write_events(void *context) {
             emit(&rig->thread, event.kind, event.argument, ticks);
         atomic_store_explicit(&rig->written, number + 1, memory_order_relaxed);
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool same_event(const struct event *a, const struct event *b) {
@@ -122,7 +121,7 @@ static int set_up(void **state) {
     const int file = mkstemp(rig->path);
     assert_int_equal(posix_fallocate(file, 0, (off_t)ring_bytes(FIRST_BLOCKS)), 0);
     struct ring_header *ring = rig->thread.ring =
-        mmap(NULL, ring_bytes(RING_MAX_BLOCKS), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        mmap(nullptr, ring_bytes(RING_MAX_BLOCKS), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
     ring->magic = RING_MAGIC;
     ring->block_count = FIRST_BLOCKS;
@@ -155,14 +154,14 @@ static void fall_behind(const struct rig *rig, uint64_t extra_blocks) {
 
 static void race(struct rig *rig, uint64_t laps, void (*pace)(struct rig *, uint64_t round)) {
     pthread_t writer;
-    assert_int_equal(pthread_create(&writer, NULL, write_events, rig), 0);
+    assert_int_equal(pthread_create(&writer, nullptr, write_events, rig), 0);
     // On one core a lap takes a time slice, so the count of events ends it too.
     for (uint64_t round = 0; !rig->laps || (rig->laps < laps && rig->written < 50000000); round++) {
         pace(rig, round);
         read_batch(rig, newest_block(rig));
     }
     rig->stop = true;
-    pthread_join(writer, NULL);
+    pthread_join(writer, nullptr);
     while (read_batch(rig, newest_block(rig)))
         continue;
     print_message("%llu delivered, %llu lost in %llu laps\n", (unsigned long long)rig->delivered,
@@ -202,12 +201,12 @@ static void a_ring_that_grows_meanwhile(void **state) {
     assert_true(rig->thread.cursor.blocks_in_cycle >= rig->file.block_count - 1);
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_reader_that_the_writer_is_about_to_lap, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_reader_close_behind_the_writer, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_ring_that_grows_meanwhile, set_up, tear_down),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -23,7 +23,7 @@ enum { LINES = 12, COLUMNS = 150 };
 
 // Fills `truth` with the source line plus one at each column that starts a segment.
 static GString *random_mappings(GRand *random, bool sorted, uint32_t truth[LINES][COLUMNS]) {
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     int64_t source_line = 0;
     for (int line = 0; line < LINES; line++, g_string_append_c(text, ';')) {
         const int density = g_rand_int_range(random, 0, 4);
@@ -44,11 +44,10 @@ static GString *random_mappings(GRand *random, bool sorted, uint32_t truth[LINES
     return text;
 }
 
-static void finds_what_a_plain_search_finds(void **state) {
-    (void)state;
+static void finds_what_a_plain_search_finds(void **) {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int round = 0; round < 40; round++) {
-        uint32_t truth[LINES][COLUMNS] = {0};
+        uint32_t truth[LINES][COLUMNS] = {};
         g_autoptr(GString) text = random_mappings(random, round % 2, truth);
         struct error err;
         struct mappings *mappings = mappings_parse(text->str, text->len, &err);
@@ -89,8 +88,7 @@ static void assert_maps_to(const struct source_map *map, uint32_t line, uint32_t
     assert_int_equal(found.source_line, source_line);
 }
 
-static void reads_nested_index_maps(void **state) {
-    (void)state;
+static void reads_nested_index_maps(void **) {
     g_autofree char *text = json(index_map);
     struct error err;
     struct source_map *map = source_map_parse(text, strlen(text), &err);
@@ -104,9 +102,8 @@ static void reads_nested_index_maps(void **state) {
     source_map_free(map);
 }
 
-static void says_what_is_wrong_with_a_map(void **state) {
-    (void)state;
-    g_autoptr(GString) nested = g_string_new(NULL);
+static void says_what_is_wrong_with_a_map(void **) {
+    g_autoptr(GString) nested = g_string_new(nullptr);
     for (int i = 0; i < 20; i++)
         g_string_append(nested, "{'sections':[{'map':");
     const char *const cases[][2] = {
@@ -129,8 +126,7 @@ static void says_what_is_wrong_with_a_map(void **state) {
     }
 }
 
-static void a_mutated_map_is_refused_or_stays_in_bounds(void **state) {
-    (void)state;
+static void a_mutated_map_is_refused_or_stays_in_bounds(void **) {
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     int accepted = 0;
     for (int round = 0; round < 20000; round++) {
@@ -141,7 +137,7 @@ static void a_mutated_map_is_refused_or_stays_in_bounds(void **state) {
         struct error err;
         struct source_map *map = source_map_parse(text, (size_t)size, &err);
         struct segment found;
-        const struct map_section *section = map ? source_map_find(map, 1, 16, &found) : NULL;
+        const struct map_section *section = map ? source_map_find(map, 1, 16, &found) : nullptr;
         if (section) {
             assert_in_range(found.source, 0, section->sources->len - 1);
             accepted++;
@@ -152,8 +148,8 @@ static void a_mutated_map_is_refused_or_stays_in_bounds(void **state) {
 }
 
 static char *write_file(const char *name, const char *text) {
-    char *path = g_build_filename(folder, name, NULL);
-    assert_true(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    char *path = g_build_filename(folder, name, nullptr);
+    assert_true(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, nullptr));
     return path;
 }
 
@@ -163,7 +159,7 @@ static void add_line(uint32_t line, const char *text, void *lines) {
 
 static void assert_lines(struct sources *sources, const char *file, uint32_t line,
                          const char *expected) {
-    g_autoptr(GString) lines = g_string_new(NULL);
+    g_autoptr(GString) lines = g_string_new(nullptr);
     sources_lines_around(sources, "/", file, line, add_line, lines);
     assert_string_equal(lines->str, expected);
 }
@@ -192,7 +188,7 @@ static void follows_urls_to_names_and_lines(void **state) {
     g_autofree char *map = json("\xef\xbb\xbf{'version':3,'sourceRoot':'src','sources':['файл.ts'],"
                                 "'names':['größe'],'sourcesContent':['x\\ny'],'mappings':'cACAA'}");
     g_free(write_file("my app.js.map", map));
-    g_autofree char *url = g_filename_to_uri(script, NULL, NULL);
+    g_autofree char *url = g_filename_to_uri(script, nullptr, nullptr);
     struct script_place place = {"/", url, .function = "a", .at = {1, 18},
                                  .function_start = {1, 15}};
     const struct source_place found = sources_resolve(*state, &place);
@@ -209,7 +205,7 @@ static void follows_urls_to_names_and_lines(void **state) {
 }
 
 static void falls_back_and_says_why(void **state) {
-    g_autofree char *fifo = g_build_filename(folder, "fifo", NULL);
+    g_autofree char *fifo = g_build_filename(folder, "fifo", nullptr);
     assert_int_equal(mkfifo(fifo, 0600), 0);
     g_autofree char *huge = write_file("huge", "");
     assert_int_equal(truncate(huge, SOURCE_MAP_MAX_BYTES + 1), 0);
@@ -237,15 +233,15 @@ static void falls_back_and_says_why(void **state) {
 }
 
 static int set_up(void **state) {
-    folder = g_dir_make_tmp("uvtrace-XXXXXX", NULL);
+    folder = g_dir_make_tmp("uvtrace-XXXXXX", nullptr);
     *state = sources_open();
     return 0;
 }
 
 static int tear_down(void **state) {
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, nullptr);
     for (const char *name; (name = g_dir_read_name(listing));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *path = g_build_filename(folder, name, nullptr);
         g_unlink(path);
     }
     g_rmdir(folder);
@@ -254,7 +250,7 @@ static int tear_down(void **state) {
     return 0;
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_what_a_plain_search_finds),
         cmocka_unit_test(reads_nested_index_maps),

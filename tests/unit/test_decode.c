@@ -32,8 +32,8 @@ static void agrees_with_zydis_on_all_that_it_accepts(void **state) {
             continue;
         accepted++;
         ZydisDecodedInstruction truth;
-        assert_true(
-            ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&zydis, NULL, code, sizeof code, &truth)));
+        assert_true(ZYAN_SUCCESS(
+            ZydisDecoderDecodeInstruction(&zydis, nullptr, code, sizeof code, &truth)));
         assert_int_equal(ours.length, truth.length);
         assert_int_equal(ours.flow, flow_of(&truth));
         const int at =
@@ -56,8 +56,8 @@ static void accepts_the_prologues_of_real_builds(void **state) {
     }
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {cmocka_unit_test(agrees_with_zydis_on_all_that_it_accepts),
                                        cmocka_unit_test(accepts_the_prologues_of_real_builds)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -114,13 +114,13 @@ static struct event random_loop_event(uint32_t depth) {
 static void the_fold_accounts_for_all_time_from_any_start(void **state) {
     static uint32_t words[20000], sync[EVENT_MAX_WORDS];
     for (int round = 0; round < 300; round++) {
-        struct fold whole = {0}, late = {0};
-        struct tally tally = {0}, ignored = {0};
+        struct fold whole = {}, late = {};
+        struct tally tally = {}, ignored = {};
         const struct loop_state start = {
             .ticks = 100, .phase_start_ticks = 100, .phase = PHASE_OUTSIDE};
         fold_words(&whole, sync, put_sync(sync, &start), &tally_sink, &tally);
         uint32_t *end = words, join_at = random_below(2000);
-        const uint32_t *joined = NULL;
+        const uint32_t *joined = nullptr;
         uint64_t opened = 0, ticks = 0;
         for (uint32_t i = 0; i < 2000; i++) {
             if (i == join_at) {
@@ -148,7 +148,7 @@ static void the_fold_accounts_for_all_time_from_any_start(void **state) {
 
 static void percentiles_are_within_their_stated_error(void **state) {
     for (int round = 0; round < 200; round++) {
-        struct histogram histogram = {0};
+        struct histogram histogram = {};
         const uint64_t step_ns = 1 + random_magnitude(30);
         for (uint64_t i = 1; i <= 1000; i++)
             histogram_add(&histogram, i * step_ns);
@@ -158,11 +158,11 @@ static void percentiles_are_within_their_stated_error(void **state) {
     }
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_survive_encoding),
         cmocka_unit_test(chunks_survive_encoding_and_damage_is_noticed),
         cmocka_unit_test(the_fold_accounts_for_all_time_from_any_start),
         cmocka_unit_test(percentiles_are_within_their_stated_error)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -53,8 +53,8 @@ static void requests(void **state) {
     assert_int_equal(RANDOM_WORK_OFFSET, offsetof(uv_random_t, work_req));
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {cmocka_unit_test(loops), cmocka_unit_test(handles),
                                        cmocka_unit_test(requests)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

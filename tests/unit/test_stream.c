@@ -7,8 +7,8 @@
 
 #include <unistd.h>
 
-#define ORIGIN_NS (1024 * NS_PER_S)
-#define THRESHOLD_NS (4 * NS_PER_MS)
+constexpr uint64_t ORIGIN_NS = 1024 * NS_PER_S;
+constexpr uint64_t THRESHOLD_NS = 4 * NS_PER_MS;
 
 struct bench {
     char *folder, *path;
@@ -21,8 +21,8 @@ struct bench {
 
 static int set_up(void **state) {
     struct bench *bench = *state = g_new0(struct bench, 1);
-    bench->folder = g_dir_make_tmp(NULL, NULL);
-    bench->path = g_build_filename(bench->folder, "trace.db", NULL);
+    bench->folder = g_dir_make_tmp(nullptr, nullptr);
+    bench->path = g_build_filename(bench->folder, "trace.db", nullptr);
     bench->now_ns = ORIGIN_NS;
     return 0;
 }
@@ -41,7 +41,7 @@ static int tear_down(void **state) {
 static void open_store(struct bench *bench, uint64_t max_bytes) {
     const struct store_options options = {bench->path, "record",     ORIGIN_NS,
                                           1,           THRESHOLD_NS, max_bytes};
-    bench->store = store_open(&options, &(struct error){0});
+    bench->store = store_open(&options, &(struct error){});
     assert_non_null(bench->store);
 }
 
@@ -55,7 +55,7 @@ static void close_store(struct bench *bench) {
 static struct stream *open_loop(struct bench *bench, uint64_t key) {
     const struct loop_info info = {.process = {.key = key, .program = "model"},
                                    .queues_traced = true};
-    struct stream *stream = stream_open(bench->store, &info, NULL);
+    struct stream *stream = stream_open(bench->store, &info, nullptr);
     const uint64_t ticks = ns_to_ticks(bench->now_ns);
     stream_sync(stream, &(struct loop_state){.ticks = ticks,
                                              .busy_since_ticks = ticks,
@@ -65,8 +65,8 @@ static struct stream *open_loop(struct bench *bench, uint64_t key) {
 }
 
 static int64_t ask(const struct bench *bench, const char *sql) {
-    sqlite3_stmt *statement = NULL;
-    assert_int_equal(sqlite3_prepare_v2(bench->db, sql, -1, &statement, NULL), SQLITE_OK);
+    sqlite3_stmt *statement = nullptr;
+    assert_int_equal(sqlite3_prepare_v2(bench->db, sql, -1, &statement, nullptr), SQLITE_OK);
     assert_int_equal(sqlite3_step(statement), SQLITE_ROW);
     const int64_t answer = sqlite3_column_int64(statement, 0);
     sqlite3_finalize(statement);
@@ -110,8 +110,7 @@ static void run_iteration(struct bench *bench, struct stream *stream) {
     add(bench, stream, EVENT_LEAVE, 0);
 }
 
-static void count_event(void *count, const struct fold *fold, const struct event *event) {
-    (void)fold;
+static void count_event(void *count, const struct fold *, const struct event *event) {
     *(uint64_t *)count += event->kind != EVENT_SYNC;
 }
 
@@ -119,14 +118,14 @@ static void count_event(void *count, const struct fold *fold, const struct event
 static uint64_t count_stored_events(const struct bench *bench) {
     static const struct fold_sink sink = {.event = count_event};
     struct chunk_codec *codec = chunk_codec_open();
-    sqlite3_stmt *rows = NULL;
-    sqlite3_prepare_v2(bench->db, "SELECT words, end_ns FROM chunks", -1, &rows, NULL);
+    sqlite3_stmt *rows = nullptr;
+    sqlite3_prepare_v2(bench->db, "SELECT words, end_ns FROM chunks", -1, &rows, nullptr);
     uint64_t events = 0;
     while (sqlite3_step(rows) == SQLITE_ROW) {
         size_t count = 0;
         const uint32_t *words = chunk_decode(codec, sqlite3_column_blob(rows, 0),
                                              (size_t)sqlite3_column_bytes(rows, 0), &count);
-        struct fold fold = {0};
+        struct fold fold = {};
         fold_words(&fold, words, words + count, &sink, &events);
         assert_int_equal(ticks_to_ns(fold.state.ticks) - ORIGIN_NS, sqlite3_column_int64(rows, 1));
     }
@@ -213,7 +212,7 @@ static void any_words_are_safe(void **state) {
                 random_below(30) ? (uint32_t)random_bits() : event_word(16 + random_below(7), 0);
         const uint32_t *end = words + G_N_ELEMENTS(words);
         for (const uint32_t *at = words; at < end;)
-            at = stream_feed(stream, at, end, NULL);
+            at = stream_feed(stream, at, end, nullptr);
         stream_close(stream, 0);
     }
     close_store(bench);
@@ -221,10 +220,9 @@ static void any_words_are_safe(void **state) {
     assert_int_equal(ask(bench, "SELECT count(*) FROM notices"), 0);
 }
 
-static void iteration_sums_survive_a_round_trip(void **state) {
-    (void)state;
+static void iteration_sums_survive_a_round_trip(void **) {
     for (int round = 0; round < 2000; round++) {
-        struct iteration written = {0}, read = {0};
+        struct iteration written = {}, read = {};
         for (int phase = 0; phase < PHASE_COUNT; phase++)
             written.phase_ns[phase] = random_below(2) * random_magnitude(64);
         written.queue_ns[random_below(QUEUE_COUNT)] = random_magnitude(64) | 1;
@@ -237,12 +235,12 @@ static void iteration_sums_survive_a_round_trip(void **state) {
     }
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(tables_match_the_model, set_up, tear_down),
         cmocka_unit_test_setup_teardown(summaries_alone_stay_under_the_cap_too, set_up, tear_down),
         cmocka_unit_test_setup_teardown(any_words_are_safe, set_up, tear_down),
         cmocka_unit_test(iteration_sums_survive_a_round_trip),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -35,7 +35,7 @@ static bool step(const struct session *session) {
 static char *picture(const struct session *session) {
     struct canvas *canvas = canvas_open(session->width, session->height, session->ascii);
     app_draw(session->app, canvas);
-    char *text = NULL;
+    char *text = nullptr;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     canvas_print(canvas, out, false);
@@ -108,12 +108,12 @@ static void screens_are_as_saved(void **state) {
         struct session session =
             open_session(scene->trace, scene->top ? top : view, scene->width, scene->height);
         session.ascii = scene->ascii;
-        g_autofree char *screen = type(&session, scene->keys), *saved = NULL;
+        g_autofree char *screen = type(&session, scene->keys), *saved = nullptr;
         g_autofree char *path = g_strdup_printf("%s/%s.txt", SCREENS_FOLDER, scene->name);
         app_close(session.app);
         if (getenv("UPDATE_SCREENS"))
-            assert_true(g_file_set_contents(path, screen, -1, NULL));
-        assert_true(g_file_get_contents(path, &saved, NULL, NULL));
+            assert_true(g_file_set_contents(path, screen, -1, nullptr));
+        assert_true(g_file_get_contents(path, &saved, nullptr, nullptr));
         if (strcmp(screen, saved) != 0) {
             fprintf(stderr, "%s has\n%s\nbut the screen is\n%s\n", path, saved, screen);
             differing++;
@@ -194,7 +194,7 @@ static void timeline_rows_cover_the_run(void **state) {
     struct error err;
     struct model model = {.trace = trace_open("gaps.db", &err)};
     model_choose_loop(&model, 1);
-    struct timeline_rows rows = {0};
+    struct timeline_rows rows = {};
     timeline_rows_build(&rows, &model);
     for (int round = 0; round < 20; round++) {
         uint64_t next = 1;
@@ -229,7 +229,7 @@ static void press_random_keys(const char *path, struct tui_options options, int 
         }
         step(&session);
         g_autofree char *screen = picture(&session);
-        assert_true(session.ascii ? g_str_is_ascii(screen) : g_utf8_validate(screen, -1, NULL));
+        assert_true(session.ascii ? g_str_is_ascii(screen) : g_utf8_validate(screen, -1, nullptr));
         for (const char *at = screen; *at; at = g_utf8_next_char(at))
             assert_true(*at == '\n' || !g_unichar_iscntrl(g_utf8_get_char(at)));
         const uint32_t key = random_below(5) ? (uint32_t)keys[random_below(sizeof keys - 1)]
@@ -249,11 +249,11 @@ static void any_keys_are_safe(void **state) {
 }
 
 static void copy_and_edit(const char *from, const char *to, const char *sql) {
-    g_autofree char *bytes = NULL;
+    g_autofree char *bytes = nullptr;
     size_t size;
-    assert_true(g_file_get_contents(from, &bytes, &size, NULL));
+    assert_true(g_file_get_contents(from, &bytes, &size, nullptr));
     assert_true(
-        g_file_set_contents_full(to, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+        g_file_set_contents_full(to, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, nullptr));
     run_sql(to, sql);
 }
 
@@ -272,7 +272,7 @@ static void any_values_in_a_trace_are_safe(void **state) {
                  "SELECT printf('UPDATE OR IGNORE %s SET %s', t.name, c.name) "
                  "FROM sqlite_schema t, pragma_table_info(t.name) c "
                  "WHERE t.type = 'table' AND c.name NOT IN ('id', 'stall', 'loop')",
-                 keep_first_column, updates, NULL);
+                 keep_first_column, updates, nullptr);
     sqlite3_close(database);
     for (int round = 0; round < 60; round++) {
         g_autoptr(GString) sql = g_string_new("PRAGMA synchronous = OFF;");
@@ -288,7 +288,7 @@ static void any_values_in_a_trace_are_safe(void **state) {
 static char *folder;
 
 static int write_traces(void **state) {
-    folder = g_dir_make_tmp(NULL, NULL);
+    folder = g_dir_make_tmp(nullptr, nullptr);
     assert_int_equal(g_chdir(folder), 0);
     g_setenv("TZ", "UTC", TRUE);
     write_shop("shop.db");
@@ -314,7 +314,7 @@ static int write_traces(void **state) {
 }
 
 static int remove_traces(void **state) {
-    g_autoptr(GDir) files = g_dir_open(".", 0, NULL);
+    g_autoptr(GDir) files = g_dir_open(".", 0, nullptr);
     for (const char *name; (name = g_dir_read_name(files));)
         g_remove(name);
     g_rmdir(folder);
@@ -322,7 +322,7 @@ static int remove_traces(void **state) {
     return 0;
 }
 
-int main(void) {
+int main() {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(screens_are_as_saved),
         cmocka_unit_test(jumps_find_their_moment),

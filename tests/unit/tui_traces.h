@@ -7,10 +7,10 @@
 
 #include <glib.h>
 
-#define US NS_PER_US
-#define MS NS_PER_MS
-#define ORIGIN_NS (1000 * NS_PER_S)
-#define START_UNIX_NS (1800000000 * NS_PER_S)
+constexpr uint64_t US = NS_PER_US;
+constexpr uint64_t MS = NS_PER_MS;
+constexpr uint64_t ORIGIN_NS = 1000 * NS_PER_S;
+constexpr uint64_t START_UNIX_NS = 1800000000 * NS_PER_S;
 
 enum { ON_READ = 1, ON_TIMER, ON_CHECK, ON_HASH };
 
@@ -36,7 +36,7 @@ static inline void close_store(struct store *store) {
 static inline void run_sql(const char *path, const char *sql) {
     sqlite3 *database;
     assert_int_equal(sqlite3_open(path, &database), SQLITE_OK);
-    if (sqlite3_exec(database, sql, NULL, NULL, NULL) != SQLITE_OK)
+    if (sqlite3_exec(database, sql, nullptr, nullptr, nullptr) != SQLITE_OK)
         fail_msg("%s", sqlite3_errmsg(database));
     sqlite3_close(database);
 }
@@ -48,7 +48,7 @@ static inline void emit_with(struct actor *actor, enum event_kind kind, uint32_t
 }
 
 static inline void emit(struct actor *actor, enum event_kind kind, uint32_t argument, uint64_t ns) {
-    emit_with(actor, kind, argument, NULL, 0);
+    emit_with(actor, kind, argument, nullptr, 0);
     actor->now_ns += ns;
 }
 
@@ -95,7 +95,7 @@ static inline struct actor start_node(struct store *store, const char *script, i
                                    "1.48.0",
                                    ORDER_TIMERS_LAST,
                                    true};
-    struct actor actor = {stream_open(store, &info, NULL), ORIGIN_NS};
+    struct actor actor = {stream_open(store, &info, nullptr), ORIGIN_NS};
     stream_describe_site(actor.stream, ON_READ, &(struct site_info){CALLBACK_READ, "OnRead"});
     stream_describe_site(actor.stream, ON_TIMER, &(struct site_info){CALLBACK_TIMER, "RunTimers"});
     stream_describe_site(actor.stream, ON_CHECK, &(struct site_info){CALLBACK_CHECK, "Immediates"});
@@ -227,8 +227,9 @@ static inline void write_trouble(const char *path) {
 
 static inline void write_browser(const char *path) {
     struct store *store = open_store(path);
-    const struct loop_info info = {{9, 9, 0, "Renderer"}, 9, ROLE_MAIN, NULL, ORDER_BROWSER, true};
-    struct actor actor = {stream_open(store, &info, NULL), ORIGIN_NS};
+    const struct loop_info info = {{9, 9, 0, "Renderer"}, 9,   ROLE_MAIN, nullptr,
+                                   ORDER_BROWSER,         true};
+    struct actor actor = {stream_open(store, &info, nullptr), ORIGIN_NS};
     stream_describe_site(actor.stream, 1, &(struct site_info){CALLBACK_BROWSER, "click"});
     sync_actor(&actor, false);
     emit(&actor, EVENT_RUN, 0, 0);

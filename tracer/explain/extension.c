@@ -11,17 +11,17 @@
 
 static bool explaining, watching_writes;
 
-static void watch_writes(void) {
+static void watch_writes() {
     if (!watching_writes)
-        native_writes_start(dlsym(RTLD_DEFAULT, "_ZN2v82V810GetVersionEv") != NULL);
+        native_writes_start(dlsym(RTLD_DEFAULT, "_ZN2v82V810GetVersionEv") != nullptr);
     watching_writes = true;
     print_hooks_queue();
     dlerror(); // A failed lookup of ours is not for the program to find.
 }
 
 // A program may print before it makes its loop. One with no libuv in sight is left alone.
-__attribute__((constructor)) static void start(void) {
-    explaining = secure_getenv(EXPLAIN_VARIABLE) != NULL;
+[[gnu::constructor]] static void start() {
+    explaining = secure_getenv(EXPLAIN_VARIABLE) != nullptr;
     if (!explaining)
         return;
     const int saved_errno = errno;

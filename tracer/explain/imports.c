@@ -33,9 +33,8 @@ static void redirect_table(const struct dl_phdr_info *module, const ElfW(Xword) 
     }
 }
 
-static int redirect_module(struct dl_phdr_info *module, size_t size, void *redirection) {
-    (void)size;
-    ElfW(Xword) tags[DT_NUM] = {0};
+static int redirect_module(struct dl_phdr_info *module, size_t, void *redirection) {
+    ElfW(Xword) tags[DT_NUM] = {};
     for (size_t i = 0; i < module->dlpi_phnum; i++) {
         if (module->dlpi_phdr[i].p_type != PT_DYNAMIC)
             continue;

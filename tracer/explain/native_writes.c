@@ -40,14 +40,14 @@ static char program_path[RING_PATH_BYTES];
 static _Unwind_Reason_Code (*unwind)(_Unwind_Trace_Fn, void *);
 static _Unwind_Ptr (*unwind_address)(struct _Unwind_Context *, int *interrupted);
 
-static _Thread_local bool expected, noting;
-static _Thread_local uint64_t expected_place;
+static thread_local bool expected, noting;
+static thread_local uint64_t expected_place;
 
 void native_writes_start(bool in_node) {
     is_node = in_node;
-    void *memory = mmap(NULL, HELD_WRITES * sizeof *held, PROT_READ | PROT_WRITE,
+    void *memory = mmap(nullptr, HELD_WRITES * sizeof *held, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    held = memory == MAP_FAILED ? NULL : memory;
+    held = memory == MAP_FAILED ? nullptr : memory;
     struct module shim;
     if (!module_of(&shim_bias, &shim) ||
         readlink("/proc/self/exe", program_path, sizeof program_path - 1) < 0)
@@ -56,8 +56,8 @@ void native_writes_start(bool in_node) {
     void *unwinder = dlopen("libgcc_s.so.1", RTLD_NOW);
     if (!unwinder)
         return;
-    unwind_address = (__typeof__(unwind_address))dlsym(unwinder, "_Unwind_GetIPInfo");
-    unwind = unwind_address ? (__typeof__(unwind))dlsym(unwinder, "_Unwind_Backtrace") : NULL;
+    unwind_address = (typeof(unwind_address))dlsym(unwinder, "_Unwind_GetIPInfo");
+    unwind = unwind_address ? (typeof(unwind))dlsym(unwinder, "_Unwind_Backtrace") : nullptr;
 }
 
 // Libraries that write for their callers.
@@ -141,7 +141,7 @@ void native_write_note(int descriptor, const void *bytes, size_t length, size_t 
     const int saved_errno = errno;
     const bool nested = noting;
     noting = true;
-    struct callers callers = {0};
+    struct callers callers = {};
     if (unwind && !nested && !expected)
         unwind(visit_frame, &callers);
     if (is_node && callers.module && !strstr(callers.module, ".node")) // Only an addon's are news.
@@ -159,7 +159,7 @@ void native_write_note(int descriptor, const void *bytes, size_t length, size_t 
     errno = saved_errno;
 }
 
-bool native_write_is_unnoted(void) {
+bool native_write_is_unnoted() {
     return !is_node || expected || !thread_current();
 }
 
@@ -168,7 +168,7 @@ void native_write_expect(uint64_t place) {
     expected_place = place;
 }
 
-void native_write_done(void) {
+void native_write_done() {
     expected = false;
 }
 

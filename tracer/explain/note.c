@@ -4,13 +4,13 @@
 
 #include <string.h>
 
-static _Thread_local uint64_t cost_ns, work_began_ns;
+static thread_local uint64_t cost_ns, work_began_ns;
 
-uint64_t note_work_begins(void) {
+uint64_t note_work_begins() {
     return work_began_ns = read_clock_ns(CLOCK_MONOTONIC);
 }
 
-void note_work_ends(void) {
+void note_work_ends() {
     cost_ns += read_clock_ns(CLOCK_MONOTONIC) - work_began_ns;
     work_began_ns = 0;
 }

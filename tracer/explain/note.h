@@ -5,8 +5,8 @@
 #include "tracer/thread.h"
 
 // Brackets the work of noting, which the next note reports as its cost. Returns the time in ns.
-uint64_t note_work_begins(void);
-void note_work_ends(void);
+uint64_t note_work_begins();
+void note_work_ends();
 
 // Cuts operands and text to their limits.
 void note_emit(struct thread *thread, enum note_topic topic, const uint64_t *operands,

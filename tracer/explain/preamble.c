@@ -1,6 +1,5 @@
 #include "tracer/explain/preamble.h"
 
-#include "common/embed.h"
 #include "common/units.h"
 #include "tracer/explain/native_writes.h"
 #include "tracer/explain/note.h"
@@ -8,9 +7,15 @@
 #include <errno.h>
 #include <stdio.h>
 
-EMBED(explain_notes_js, "tracer/explain/notes.js");
-EMBED(explain_tasks_js, "tracer/explain/tasks.js");
-EMBED(explain_output_js, "tracer/explain/output.js");
+static const char explain_notes_js[] = {
+#embed "tracer/explain/notes.js"
+    , 0};
+static const char explain_tasks_js[] = {
+#embed "tracer/explain/tasks.js"
+    , 0};
+static const char explain_output_js[] = {
+#embed "tracer/explain/output.js"
+    , 0};
 
 // The memory that JavaScript and the natives below share; notes.js has the other view of it.
 struct mailbox {
@@ -21,7 +26,7 @@ struct mailbox {
 
 #define AS_WORD(name) #name " "
 
-static _Thread_local struct mailbox *mailbox;
+static thread_local struct mailbox *mailbox;
 static uint64_t (*loop_now_ms)(const void *loop);
 
 static uint64_t whole(double number, uint64_t limit) {
@@ -29,7 +34,7 @@ static uint64_t whole(double number, uint64_t limit) {
 }
 
 static void deliver(struct thread *thread) {
-    uint64_t operands[NOTE_MAX_OPERANDS] = {0};
+    uint64_t operands[NOTE_MAX_OPERANDS] = {};
     const size_t count = whole(mailbox->operand_count, NOTE_MAX_OPERANDS);
     const size_t length = whole(mailbox->text_length, sizeof mailbox->text);
     const enum note_topic topic = (enum note_topic)whole(mailbox->topic, NOTE_TOPIC_COUNT);
@@ -47,8 +52,7 @@ static void deliver(struct thread *thread) {
     }
 }
 
-static void emit(const void *callback_info) {
-    (void)callback_info;
+static void emit(const void *) {
     const int saved_errno = errno;
     struct thread *thread = thread_current();
     if (thread)
@@ -56,18 +60,15 @@ static void emit(const void *callback_info) {
     errno = saved_errno;
 }
 
-static void start_clock(const void *callback_info) {
-    (void)callback_info;
+static void start_clock(const void *) {
     mailbox->time_ms = (double)note_work_begins() / (double)NS_PER_MS;
 }
 
-static void stop_clock(const void *callback_info) {
-    (void)callback_info;
+static void stop_clock(const void *) {
     note_work_ends();
 }
 
-static void read_loop_clock(const void *callback_info) {
-    (void)callback_info;
+static void read_loop_clock(const void *) {
     mailbox->time_ms = (double)loop_now_ms(v8.event_loop(v8.current_isolate()));
 }
 
@@ -85,18 +86,18 @@ static v8_local new_mailbox(struct thread *thread, v8_local context) {
              "const schema = { %s, MAX_OPERANDS: %d, MAX_PLACES: %d, SCRIPT_NAME: '%s' };"
              "return Object.assign(new Uint8Array(%zu), { schema }); })",
              lists, NOTE_MAX_OPERANDS, NOTE_MAX_PLACES, V8_SCRIPT_NAME, sizeof *mailbox);
-    return v8_run_function(thread->isolate, context, source, 0, NULL);
+    return v8_run_function(thread->isolate, context, source, 0, nullptr);
 }
 
 void preamble_install(const struct module *libuv) {
     struct symbol now = {"uv_now"};
     module_find_exported(libuv, &now, 1);
-    loop_now_ms = (uint64_t(*)(const void *))now.address;
+    loop_now_ms = (uint64_t (*)(const void *))now.address;
 }
 
 static bool run_scripts(struct thread *thread, v8_local context, v8_local arguments[4]) {
     v8_local shared = new_mailbox(thread, context);
-    mailbox = shared ? v8_bytes(shared) : NULL;
+    mailbox = shared ? v8_bytes(shared) : nullptr;
     if (!mailbox || !loop_now_ms)
         return false;
     v8_local inputs[] = {arguments[0],
@@ -115,7 +116,7 @@ static bool run_scripts(struct thread *thread, v8_local context, v8_local argume
     for (size_t i = 0; inputs[CARRIED] && i < sizeof scripts / sizeof *scripts; i++)
         inputs[CARRIED] =
             v8_run_function(thread->isolate, context, scripts[i], CARRIED + 1, inputs);
-    return inputs[CARRIED] != NULL;
+    return inputs[CARRIED] != nullptr;
 }
 
 void preamble_run(struct thread *thread, v8_local context, v8_local arguments[4]) {

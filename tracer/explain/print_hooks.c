@@ -10,14 +10,14 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define FORMATS(position, first) __attribute__((format(printf, position, first)))
+#define FORMATS(position, first) [[gnu::format(printf, position, first)]]
 
 enum { FORMATTED_BYTES = 4096 };
 
 // What _FORTIFY_SOURCE turns the printf family into. Only glibc has them.
 // NOLINTNEXTLINE(readability-redundant-declaration)
-int __vfprintf_chk(FILE *, int flag, const char *format, va_list) __attribute__((weak));
-int __vdprintf_chk(int, int flag, const char *format, va_list) __attribute__((weak));
+[[gnu::weak]] int __vfprintf_chk(FILE *, int flag, const char *format, va_list);
+[[gnu::weak]] int __vdprintf_chk(int, int flag, const char *format, va_list);
 
 static int descriptor_of(const FILE *stream) {
     return stream == stdout ? STDOUT_FILENO : stream == stderr ? STDERR_FILENO : 0;
@@ -173,7 +173,7 @@ static ssize_t hook_writev(int descriptor, const struct iovec *pieces, int count
     return written;
 }
 
-void print_hooks_queue(void) {
+void print_hooks_queue() {
     static const struct import_hook hooks[] = {
         {"printf", hook_printf},     {"__printf_chk", hook_printf_chk},
         {"fprintf", hook_fprintf},   {"__fprintf_chk", hook_fprintf_chk},

@@ -19,7 +19,7 @@ static uint64_t detail_of(const struct library *library, const struct uv_handle 
 
 static uint32_t describe_handles(const struct library *library, const struct uv_loop *loop,
                                  uint64_t *operands) {
-    uint64_t *rows[HANDLE_TYPE_COUNT] = {0};
+    uint64_t *rows[HANDLE_TYPE_COUNT] = {};
     uint32_t count = 0;
     for (const struct uv_queue *link = loop->handles.next;
          loop->active_handles && link != &loop->handles; link = link->next) {

@@ -15,7 +15,7 @@ void callback_dispatch(void *subject, intptr_t second, intptr_t third, intptr_t 
 
 // Closing a stream cancels its requests, in the closing phase.
 static bool is_cancelled_by_close(enum callback_kind kind, const struct uv_request *request) {
-    _Static_assert(SHUTDOWN_HANDLE == UDP_SEND_HANDLE, "they share a case");
+    static_assert(SHUTDOWN_HANDLE == UDP_SEND_HANDLE, "they share a case");
     switch (kind) {
     case CALLBACK_WRITE:
         return request->handles[WRITE_HANDLE]->flags & HANDLE_CLOSED;
@@ -138,20 +138,20 @@ EMIT_INLINE void run_callback(void *subject, intptr_t second, intptr_t third, in
 }
 
 // These three run in every iteration, so each gets code in which its kind is a constant.
-__attribute__((noinline)) static void run_idle(void *handle, uint32_t site) {
+[[gnu::noinline]] static void run_idle(void *handle, uint32_t site) {
     run_callback(handle, 0, 0, 0, 0, site, CALLBACK_IDLE);
 }
 
-__attribute__((noinline)) static void run_prepare(void *handle, uint32_t site) {
+[[gnu::noinline]] static void run_prepare(void *handle, uint32_t site) {
     run_callback(handle, 0, 0, 0, 0, site, CALLBACK_PREPARE);
 }
 
-__attribute__((noinline)) static void run_check(void *handle, uint32_t site) {
+[[gnu::noinline]] static void run_check(void *handle, uint32_t site) {
     run_callback(handle, 0, 0, 0, 0, site, CALLBACK_CHECK);
 }
 
-__attribute__((noinline)) static void run_other(void *subject, intptr_t second, intptr_t third,
-                                                intptr_t fourth, intptr_t fifth, uint32_t site) {
+[[gnu::noinline]] static void run_other(void *subject, intptr_t second, intptr_t third,
+                                        intptr_t fourth, intptr_t fifth, uint32_t site) {
     run_callback(subject, second, third, fourth, fifth, site, sites[site].kind);
 }
 

@@ -2,7 +2,6 @@
 // tests/unit/test_layout.c compares them with uv.h.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

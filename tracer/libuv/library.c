@@ -15,7 +15,7 @@ enum { SYMBOL_RUN, SYMBOL_VERSION, SYMBOL_SPAWN, SYMBOL_FILENO, OWN_SYMBOLS };
 
 static struct library libraries[MAX_LIBRARIES];
 static _Atomic uint32_t library_count;
-static _Thread_local const struct library *preferred;
+static thread_local const struct library *preferred;
 
 static void note_gap(struct library *library, const char *feature, const char *reason) {
     struct library_gap *gap = library->gaps;
@@ -40,7 +40,7 @@ static const char *queue_patches(struct library *library, const struct module *m
         note_gap(library, "callbacks",
                  "some of this libuv's functions could not be hooked, so their callbacks are not "
                  "traced");
-    return NULL;
+    return nullptr;
 }
 
 // The least version that has the functions that the module has; 0 if that is below 1.44.
@@ -59,20 +59,20 @@ struct library *library_prepare(const struct module *module, const char **refusa
     if (!exported)
         module_find_private(module, symbols, 1);
     if (!symbols[SYMBOL_RUN].address)
-        return NULL;
+        return nullptr;
     registrations_name(symbols + OWN_SYMBOLS);
     (exported ? module_find_exported : module_find_private)(module, symbols, count);
 
     // A static link leaves uv_version out unless the program calls it.
-    unsigned (*version_of)(void) = symbols[SYMBOL_VERSION].address;
+    unsigned (*version_of)() = symbols[SYMBOL_VERSION].address;
     const uint32_t version = version_of ? version_of() : least_version(module);
     if (version < LIBUV_VERSION(44, 0) || version >> 16 != 1) {
         *refusal = "its libuv is older than 1.44, or is not version 1";
-        return NULL;
+        return nullptr;
     }
     if (library_count == MAX_LIBRARIES) {
         *refusal = "it has loaded libuv more than 64 times";
-        return NULL;
+        return nullptr;
     }
     struct library *library = &libraries[library_count];
     *library = (struct library){.version = version,
@@ -80,7 +80,7 @@ struct library *library_prepare(const struct module *module, const char **refusa
                                 .fileno = symbols[SYMBOL_FILENO].address,
                                 .run_entry = symbols[SYMBOL_RUN].address};
     *refusal = queue_patches(library, module, symbols);
-    return *refusal ? NULL : library;
+    return *refusal ? nullptr : library;
 }
 
 const struct library *library_adopt(struct library *library) {
@@ -96,7 +96,7 @@ const struct library *library_hooked_in(const struct module *module) {
             memcmp(library->run_entry, &library->hooked_bytes, sizeof library->hooked_bytes) == 0)
             return library;
     }
-    return NULL;
+    return nullptr;
 }
 
 void library_prefer(const struct library *library) {

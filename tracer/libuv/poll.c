@@ -144,11 +144,11 @@ EMIT_INLINE struct thread *enter_wait(int descriptor, int timeout_ms) {
     struct thread *thread = this_thread;
     if (!thread->ring || !is_between_callbacks(thread) ||
         descriptor != thread->run.loop->backend_fd)
-        return NULL;
+        return nullptr;
     if (UNLIKELY(!thread->run.library->poll))
         infer_wait(thread, timeout_ms);
     else if (UNLIKELY(!thread->run.in_poll))
-        return NULL;
+        return nullptr;
     else if (!thread->run.wait_is_open)
         open_wait(thread, false, timeout_ms, stamp(thread));
     return thread;
@@ -175,7 +175,7 @@ EMIT_INLINE void leave_wait(struct thread *thread, int timeout_ms, int ready) {
     thread->stamp_is_fresh = ready <= 0;
 }
 
-__attribute__((constructor)) static void find_epoll_waits(void) {
+[[gnu::constructor]] static void find_epoll_waits() {
     FIND_NEXT(real_epoll_wait, "epoll_wait");
     FIND_NEXT(real_epoll_pwait, "epoll_pwait");
 }
@@ -197,10 +197,9 @@ static int own_epoll_pwait(int descriptor, struct epoll_event *events, int count
     return ready;
 }
 
-INTERPOSED int epoll_wait(int, struct epoll_event *, int, int)
-    __attribute__((alias("own_epoll_wait")));
-INTERPOSED int epoll_pwait(int, struct epoll_event *, int, int, const sigset_t *)
-    __attribute__((alias("own_epoll_pwait")));
+[[gnu::alias("own_epoll_wait")]] INTERPOSED int epoll_wait(int, struct epoll_event *, int, int);
+[[gnu::alias("own_epoll_pwait")]] INTERPOSED int epoll_pwait(int, struct epoll_event *, int, int,
+                                                             const sigset_t *);
 
 struct wait_slots {
     void **wait, **pwait;

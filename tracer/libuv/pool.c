@@ -8,9 +8,9 @@
 // uv__work_submit(loop, work, kind, work function, done function)
 enum { WORK_ARGUMENT = 3, DONE_ARGUMENT = 4 };
 
-static uint32_t own_lane(void) {
+static uint32_t own_lane() {
     static _Atomic uint32_t lane_count;
-    static _Thread_local uint32_t lane_plus_one;
+    static thread_local uint32_t lane_plus_one;
     if (!lane_plus_one)
         lane_plus_one = ++lane_count;
     return lane_plus_one - 1;
@@ -28,9 +28,8 @@ void pool_run_work(void (*work)(void *), struct uv_request *request) {
     run_job(work, request, request);
 }
 
-static void work_hook(void *work, intptr_t second, intptr_t third, intptr_t fourth, intptr_t fifth,
+static void work_hook(void *work, intptr_t, intptr_t, intptr_t, intptr_t,
                       const struct pool_function *function) {
-    (void)second, (void)third, (void)fourth, (void)fifth;
     char *request = (char *)work - function->work_offset;
     // Synchronous file calls come this way too.
     if (function->work_offset == FS_WORK_OFFSET &&
@@ -84,7 +83,7 @@ void pool_deliver(struct thread *thread, enum callback_kind kind, struct uv_requ
 // The one function whose address `submitter` passes as this argument; no address if it is not one.
 static struct symbol function_passed(const struct module *module, const struct symbol *submitter,
                                      int position) {
-    struct symbol found = {0};
+    struct symbol found = {};
     const uint8_t *code = submitter->address;
     for (size_t at = 0; at + CODE_PATCH_BYTES + 2 <= submitter->size; at++) {
         uint8_t *start, *address = code_constant_argument(code + at, position);
@@ -92,8 +91,8 @@ static struct symbol function_passed(const struct module *module, const struct s
         if (!address || !module_function_at(module, address, &start, &size) || start != address)
             continue;
         if (found.address && found.address != address)
-            return (struct symbol){0};
-        found = (struct symbol){NULL, address, size};
+            return (struct symbol){};
+        found = (struct symbol){nullptr, address, size};
     }
     return found;
 }

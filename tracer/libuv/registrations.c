@@ -51,8 +51,7 @@ static const struct registration registrations[] = {
     FS(stat, 3), FS(statfs, 3), FS(symlink, 5), FS(unlink, 3), FS(utime, 3), FS(write, 6),
 };
 // clang-format on
-_Static_assert(sizeof registrations / sizeof *registrations == REGISTRATION_COUNT,
-               "keep the count");
+static_assert(sizeof registrations / sizeof *registrations == REGISTRATION_COUNT, "keep the count");
 
 struct call {
     const struct registration *registration;
@@ -63,7 +62,7 @@ void registration_intercept(const struct registration *registration, void **argu
                             void **stack_arguments);
 
 // Stands in for a missing after-work callback, so that the job's delivery is seen.
-static void no_callback(void) {}
+static void no_callback() {}
 
 static bool is_libuvs_own(const struct uv_loop *loop, const void *handle) {
     return (uintptr_t)handle - (uintptr_t)loop < sizeof *loop;
@@ -93,7 +92,7 @@ static void wrap_with_care(void *context) {
         break;
     case JOB:
         if (arguments[1])
-            pool_submit(arguments[1], NULL);
+            pool_submit(arguments[1], nullptr);
         break;
     case TIMER_START:
         if (!is_thunk(*callback))
@@ -125,7 +124,8 @@ CODE_KEEPS_VECTORS void registration_intercept(const struct registration *regist
                           : &stack_arguments[position - CODE_REGISTER_ARGUMENTS];
     if (!*callback && registration->care != WORK)
         return;
-    void *known = registration->care == PLAIN ? known_thunk(*callback, registration->kind) : NULL;
+    void *known =
+        registration->care == PLAIN ? known_thunk(*callback, registration->kind) : nullptr;
     if (known)
         *callback = known;
     else
@@ -135,8 +135,7 @@ CODE_KEEPS_VECTORS void registration_intercept(const struct registration *regist
 
 // The exit callback comes in a structure that is not ours to change, so it is swapped afterwards.
 static int spawn_hook(struct uv_loop *loop, struct uv_handle *process, const void *options,
-                      intptr_t fourth, intptr_t fifth, const struct library *library) {
-    (void)fourth, (void)fifth;
+                      intptr_t, intptr_t, const struct library *library) {
     const int result = library->spawn(loop, process, options);
     if (result == 0)
         process->callback = thunk_for(process->callback, CALLBACK_EXIT);

@@ -89,8 +89,8 @@ static void leave_outermost(struct thread *thread, struct uv_loop *loop, bool al
 static void abandon_run(struct thread *thread) {
     emit_unwind(thread, 0);
     if (thread->ring->state.iteration)
-        leave_outermost(thread, NULL, true);
-    thread->run = (struct run){0};
+        leave_outermost(thread, nullptr, true);
+    thread->run = (struct run){};
 }
 
 static void enter(struct thread *thread, struct uv_loop *loop, int mode,
@@ -122,14 +122,13 @@ static void enter(struct thread *thread, struct uv_loop *loop, int mode,
 static struct thread *start_thread(const struct library *library, const void *caller) {
     enum role role;
     if (this_thread->refused || !startup_role(caller, &role))
-        return NULL;
+        return nullptr;
     library_prefer(library);
     return thread_start(role);
 }
 
-int run_hook(struct uv_loop *loop, int mode, intptr_t third, intptr_t fourth, intptr_t fifth,
+int run_hook(struct uv_loop *loop, int mode, intptr_t, intptr_t, intptr_t,
              const struct library *library) {
-    (void)third, (void)fourth, (void)fifth;
     struct thread *thread =
         this_thread->ring ? this_thread : start_thread(library, __builtin_return_address(0));
     if (!thread)
@@ -149,13 +148,13 @@ int run_hook(struct uv_loop *loop, int mode, intptr_t third, intptr_t fourth, in
             emit_leave(thread, 0, stamp(thread));
         else
             leave_outermost(thread, loop, alive);
-        thread->run = run->nested ? outer : (struct run){0};
+        thread->run = run->nested ? outer : (struct run){};
     }
     return alive;
 }
 
 void run_adopt(struct uv_loop *loop, const struct library *library) {
-    struct thread *thread = this_thread->ring ? this_thread : start_thread(library, NULL);
+    struct thread *thread = this_thread->ring ? this_thread : start_thread(library, nullptr);
     const void *unknown_frame = (const void *)UINTPTR_MAX;
     if (thread)
         enter(thread, loop, RUN_DEFAULT, library, unknown_frame);

@@ -14,11 +14,11 @@ static int (*real_close_range)(unsigned first, unsigned last, int flags);
 
 // This may run between vfork and exec, where opendir's malloc is not safe.
 static void close_listed(int folder, unsigned first, unsigned last) {
-    _Alignas(struct dirent) char entries[1024];
+    alignas(struct dirent) char entries[1024];
     for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < size;) {
             const struct dirent *entry = (const void *)(entries + at);
-            const unsigned long number = strtoul(entry->d_name, NULL, 10);
+            const unsigned long number = strtoul(entry->d_name, nullptr, 10);
             if (entry->d_name[0] != '.' && number >= first && number <= last &&
                 (int)number != folder)
                 close((int)number); // LTTng's, which passes over its own.
@@ -41,7 +41,7 @@ static int guarded_close_range(unsigned first, unsigned last, int flags) {
 }
 
 // The C library's closefrom() calls its close_range() directly, so interposing would miss it.
-bool guard_lttng_descriptors(void) {
+bool guard_lttng_descriptors() {
     struct module libc;
     struct symbol function = {.name = "close_range"};
     if (module_of(dlsym(RTLD_NEXT, "getpid"), &libc))

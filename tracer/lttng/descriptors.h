@@ -2,7 +2,5 @@
 // from close(), but not from close_range() and closefrom().
 #pragma once
 
-#include <stdbool.h>
-
 // Makes those two leave LTTng's descriptors open. False if they could not be changed.
-bool guard_lttng_descriptors(void);
+bool guard_lttng_descriptors();

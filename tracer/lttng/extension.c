@@ -16,15 +16,14 @@
 
 static const struct provider *provider;
 static bool wanted;
-static char refusal[sizeof((struct ring_degraded){0}).reason];
+static char refusal[sizeof((struct ring_degraded){}).reason];
 static atomic_flag refusal_told = ATOMIC_FLAG_INIT;
 
 static const char *const guards[] = {"liblttng-ust-fd.so", "liblttng-ust-fork.so"};
 enum { GUARD_COUNT = sizeof guards / sizeof *guards };
 
 // A library that comes after libc interposes nothing.
-static int note_guard(struct dl_phdr_info *library, size_t size, void *found) {
-    (void)size;
+static int note_guard(struct dl_phdr_info *library, size_t, void *found) {
     const char *slash = strrchr(library->dlpi_name, '/');
     const char *name = slash ? slash + 1 : library->dlpi_name;
     for (size_t i = 0; i < GUARD_COUNT; i++)
@@ -32,8 +31,8 @@ static int note_guard(struct dl_phdr_info *library, size_t size, void *found) {
     return strncmp(name, "libc.so", strlen("libc.so")) == 0;
 }
 
-static bool guards_are_preloaded(void) {
-    bool found[GUARD_COUNT] = {0};
+static bool guards_are_preloaded() {
+    bool found[GUARD_COUNT] = {};
     dl_iterate_phdr(note_guard, found);
     if (!found[0] || !found[1])
         snprintf(refusal, sizeof refusal,
@@ -47,14 +46,14 @@ static bool guards_are_preloaded(void) {
 // shim's own path may be relative to a folder that the program then leaves.
 static char provider_path[PATH_MAX + sizeof PROVIDER_NAME];
 
-static void find_provider(void) {
+static void find_provider() {
     struct module shim;
     if (!module_of(&provider, &shim) || !realpath(shim.path, provider_path))
         strcpy(provider_path, "/"); // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
     memcpy(strrchr(provider_path, '/') + 1, PROVIDER_NAME, sizeof PROVIDER_NAME);
 }
 
-__attribute__((constructor)) static void prepare(void) {
+[[gnu::constructor]] static void prepare() {
     const char *value = getenv(LTTNG_SWITCH_VARIABLE);
     wanted = value && strcmp(value, "1") == 0;
     if (!wanted || !guards_are_preloaded())
@@ -67,12 +66,11 @@ __attribute__((constructor)) static void prepare(void) {
     errno = saved_errno;
 }
 
-static void load_provider(const struct module *libuv) {
-    (void)libuv;
+static void load_provider(const struct module *) {
     if (!wanted || *refusal)
         return;
     void *library = dlopen(provider_path, RTLD_NOW | RTLD_LOCAL);
-    const struct provider *found = library ? dlsym(library, PROVIDER_SYMBOL) : NULL;
+    const struct provider *found = library ? dlsym(library, PROVIDER_SYMBOL) : nullptr;
     if (!found)
         snprintf(refusal, sizeof refusal, "cannot load %s", dlerror());
     else if (found->ring_magic != RING_MAGIC ||
@@ -83,7 +81,7 @@ static void load_provider(const struct module *libuv) {
 }
 
 // The user asked for LTTng, and with no collector there is no report in which to say why not.
-static void tell_refusal(void) {
+static void tell_refusal() {
     struct pollfd out = {STDERR_FILENO, POLLOUT};
     if (collector_listens() || atomic_flag_test_and_set(&refusal_told))
         return;

@@ -24,7 +24,7 @@ struct sender {
     struct file_mark modules[RING_MAX_MODULES];
 };
 
-static _Thread_local struct sender this_sender;
+static thread_local struct sender this_sender;
 
 #define SEND(name, sender, ring, subject)                                                          \
     do {                                                                                           \
@@ -113,8 +113,8 @@ static void thread_started(struct thread *thread) {
     const uint64_t mixed =
         identity->process_key + (uint64_t)identity->tid * 0x9e3779b1 + identity->start_ticks;
     this_sender = (struct sender){
-        .stamp = {.thread = (uint32_t)mixed, .tag = tag ? strtoull(tag, NULL, 10) : 0}};
+        .stamp = {.thread = (uint32_t)mixed, .tag = tag ? strtoull(tag, nullptr, 10) : 0}};
 }
 
-__attribute__((visibility("default"))) const struct provider uvtrace_lttng_provider = {
+[[gnu::visibility("default")]] const struct provider uvtrace_lttng_provider = {
     RING_MAGIC, sizeof(struct ring_header), thread_started, tap};

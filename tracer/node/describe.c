@@ -13,7 +13,7 @@ struct command_line {
 };
 
 // Read once, before process.title can overwrite it.
-static const struct command_line *command_line(void) {
+static const struct command_line *command_line() {
     static struct command_line line;
     if (!line.length)
         line.length = read_small_file("/proc/self/cmdline", line.words, sizeof line.words);
@@ -23,7 +23,7 @@ static const struct command_line *command_line(void) {
 static const char *next_word(const char *word) {
     const struct command_line *line = command_line();
     word = word ? word + strlen(word) + 1 : line->words;
-    return word < line->words + line->length ? word : NULL;
+    return word < line->words + line->length ? word : nullptr;
 }
 
 // `list` has a space on either side of each of its words.
@@ -42,7 +42,7 @@ static bool names_file(const char *word) {
 }
 
 // Other arguments may be secret, so only a word that names a file is taken for the script.
-static const char *find_script(void) {
+static const char *find_script() {
     static const char evaluating[] = " -e --eval -p --print -pe - ";
     static const char taking_files[] =
         " -r --require --import --loader --experimental-loader --env-file"
@@ -51,7 +51,7 @@ static const char *find_script(void) {
         " --heap-prof-dir --diagnostic-dir --report-dir --report-directory --redirect-warnings "
         "--test-reporter"
         " --test-reporter-destination --allow-fs-read --allow-fs-write --experimental-config-file ";
-    for (const char *word = next_word(NULL); word && (word = next_word(word));) {
+    for (const char *word = next_word(nullptr); word && (word = next_word(word));) {
         if (*word != '-' && names_file(word))
             return word;
         if (*word != '-')
@@ -65,7 +65,7 @@ static const char *find_script(void) {
 }
 
 // process.versions.node is the first std::string of this object; a short one points into itself.
-static const char *node_version(void) {
+static const char *node_version() {
     const struct {
         const char *text;
         size_t length;
@@ -74,7 +74,7 @@ static const char *node_version(void) {
     return first && first->text == first->inside && first->length < sizeof first->inside &&
                    first->inside[0] >= '0' && first->inside[0] <= '9'
                ? first->text
-               : NULL;
+               : nullptr;
 }
 
 void node_describe(struct ring_identity *identity) {
@@ -86,10 +86,10 @@ void node_describe(struct ring_identity *identity) {
     copy_text(identity->script, sizeof identity->script, find_script());
 }
 
-bool node_builds_snapshot(void) {
+bool node_builds_snapshot() {
     static const char building[] =
         " --build-snapshot --build-snapshot-config --experimental-sea-config --build-sea ";
-    for (const char *word = NULL; (word = next_word(word));) {
+    for (const char *word = nullptr; (word = next_word(word));) {
         if (*word == '-' && is_among(word, strcspn(word, "="), building))
             return true;
     }

@@ -6,4 +6,4 @@
 // Fills in the runtime and the script, if this is Node.
 void node_describe(struct ring_identity *identity);
 
-bool node_builds_snapshot(void);
+bool node_builds_snapshot();

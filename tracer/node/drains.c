@@ -16,8 +16,7 @@ enum { PERFORM_CHECKPOINT_SLOT = 6 };
 
 static void (*perform_checkpoint)(struct microtask_queue *, v8_isolate *);
 
-void drains_begin_ticks(const void *callback_info) {
-    (void)callback_info;
+void drains_begin_ticks(const void *) {
     struct thread *thread = this_thread;
     if (UNLIKELY(!thread->ring || !thread->drains.shared))
         return;

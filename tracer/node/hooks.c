@@ -1,7 +1,6 @@
 // An isolate's life: its bootstrap, each call into JavaScript, its GC pauses and its end.
 #include "tracer/node/hooks.h"
 
-#include "common/embed.h"
 #include "tracer/emit.h"
 #include "tracer/extension.h"
 #include "tracer/node/describe.h"
@@ -12,7 +11,9 @@
 
 #include <errno.h>
 
-EMBED(node_preamble, "tracer/node/preamble.js");
+static const char node_preamble[] = {
+#embed "tracer/node/preamble.js"
+    , 0};
 
 // A bootstrap script is called with (process, require, internalBinding, primordials). In a worker
 // the first few run before process.nextTick exists.
@@ -21,7 +22,7 @@ enum { V8_GC_ALL = 31 };
 
 static v8_local (*call_in_isolate)(v8_local, v8_isolate *, v8_local, v8_local, int, v8_local *);
 static void (*dispose)(v8_isolate *), (*deinitialize)(v8_isolate *);
-static _Thread_local uint32_t bootstrap_tries;
+static thread_local uint32_t bootstrap_tries;
 
 // V8's GCType bits. A minor mark-sweep was given bit 1 in V8 10.
 static enum gc_kind gc_kind_of(int type) {
@@ -37,15 +38,14 @@ static bool is_in_gc(const struct thread *thread) {
                      open_span_kind(&thread->ring->state.open[depth - 1]) == EVENT_GC);
 }
 
-static void on_gc(v8_isolate *isolate, int type, int flags, void *begins) {
-    (void)flags;
+static void on_gc(v8_isolate *isolate, int type, int, void *begins) {
     struct thread *thread = thread_current();
     if (!thread || thread->isolate != isolate)
         return;
     const int host_errno = errno;
     if (begins)
         emit_event(thread, &(struct event){EVENT_GC, gc_kind_of(type)}, stamp(thread));
-    CALL_EXTENSIONS(collecting, thread, gc_kind_of(type), begins != NULL);
+    CALL_EXTENSIONS(collecting, thread, gc_kind_of(type), begins != nullptr);
     if (!begins && is_in_gc(thread))
         emit_leave(thread, 0, stamp(thread));
     errno = host_errno;
@@ -55,10 +55,10 @@ static void adopt_isolate(struct thread *thread, v8_isolate *isolate, v8_local c
                           v8_local check) {
     thread->isolate = isolate;
     thread->startup.check = v8.eternalize(isolate, check);
-    thread->drains.shared = v8_bytes(v8.call(check, context, check, 0, NULL));
+    thread->drains.shared = v8_bytes(v8.call(check, context, check, 0, nullptr));
     v8.add_gc_prologue(isolate, on_gc, thread, V8_GC_ALL);
-    v8.add_gc_epilogue(isolate, on_gc, NULL, V8_GC_ALL);
-    thread->ring->queues_traced = thread->drains.shared != NULL;
+    v8.add_gc_epilogue(isolate, on_gc, nullptr, V8_GC_ALL);
+    thread->ring->queues_traced = thread->drains.shared != nullptr;
 }
 
 static void try_bootstrap(v8_local context, v8_local arguments[BOOTSTRAP_ARGUMENTS]) {
@@ -70,7 +70,7 @@ static void try_bootstrap(v8_local context, v8_local arguments[BOOTSTRAP_ARGUMEN
         bootstrap_tries = tries;
         return;
     }
-    struct thread *thread = v8.event_loop(isolate) ? thread_start(ROLE_WORKER) : NULL;
+    struct thread *thread = v8.event_loop(isolate) ? thread_start(ROLE_WORKER) : nullptr;
     if (!thread || !thread->ring->state.starting)
         return;
     if (!drains_hook_microtasks(context)) {
@@ -80,7 +80,8 @@ static void try_bootstrap(v8_local context, v8_local arguments[BOOTSTRAP_ARGUMEN
     }
     v8_local inputs[] = {arguments[0], arguments[1], arguments[2], arguments[3],
                          v8_new_native(context, drains_begin_ticks)};
-    v8_local check = inputs[4] ? v8_run_function(isolate, context, node_preamble, 5, inputs) : NULL;
+    v8_local check =
+        inputs[4] ? v8_run_function(isolate, context, node_preamble, 5, inputs) : nullptr;
     if (check && v8.is_function(check)) {
         adopt_isolate(thread, isolate, context, check);
         CALL_EXTENSIONS(node_bootstrapped, thread, context, arguments);
@@ -107,7 +108,7 @@ static void check_entry(struct thread *thread, v8_local context) {
     v8_local check = thread->startup.check;
     if (!check || v8.current_isolate() != thread->isolate)
         return;
-    thread->startup.check = NULL; // From V8 13 the one Call goes through the other.
+    thread->startup.check = nullptr; // From V8 13 the one Call goes through the other.
     v8.call(check, context, check, 1, &check);
     thread->startup.check = check;
 }
@@ -146,9 +147,9 @@ static void forget_isolate(const v8_isolate *isolate) {
     CALL_EXTENSIONS(isolate_ending, thread);
     if (thread->drains.tick_depth)
         emit_unwind(thread, thread->drains.tick_depth - 1);
-    thread->isolate = NULL;
-    thread->drains.shared = NULL;
-    thread->startup.check = NULL;
+    thread->isolate = nullptr;
+    thread->drains.shared = nullptr;
+    thread->startup.check = nullptr;
     errno = host_errno;
 }
 
@@ -170,7 +171,7 @@ static bool detour(const char *name, void *hook, void *original) {
 }
 
 // The ends come first: without them an isolate must never be adopted.
-static bool queue_patches(void) {
+static bool queue_patches() {
     return detour("_ZN2v87Isolate7DisposeEv", dispose_hook, &dispose) &&
            detour("_ZN2v87Isolate12DeinitializeEv", deinitialize_hook, &deinitialize) &&
            detour(
@@ -179,7 +180,7 @@ static bool queue_patches(void) {
            detour(V8_CALL, call_hook, &v8.call);
 }
 
-void node_install(void) {
+void node_install() {
     if (!v8_resolve())
         return;
     if (!feature_wanted(FEATURE_V8))

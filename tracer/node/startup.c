@@ -7,10 +7,10 @@
 // A loop that has done nothing like loading for this long is taken to be at work.
 enum { IDLE_LOADER_TICKS = 1000000000 >> TICK_SHIFT };
 
-static v8_isolate *current_isolate(void) {
+static v8_isolate *current_isolate() {
     if (v8.isolate_key_exists && !*v8.isolate_key_exists)
-        return NULL;
-    return v8.current_isolate && v8.event_loop ? v8.current_isolate() : NULL;
+        return nullptr;
+    return v8.current_isolate && v8.event_loop ? v8.current_isolate() : nullptr;
 }
 
 bool startup_role(const void *caller, enum role *role) {
@@ -22,7 +22,7 @@ bool startup_role(const void *caller, enum role *role) {
 bool startup_is_home(struct thread *thread, const struct uv_loop *loop) {
     if (!thread->startup.home && thread->ring->state.starting) {
         v8_isolate *isolate = current_isolate();
-        thread->startup.home = isolate ? v8.event_loop(isolate) : NULL;
+        thread->startup.home = isolate ? v8.event_loop(isolate) : nullptr;
     }
     return !thread->startup.home || thread->startup.home == loop;
 }

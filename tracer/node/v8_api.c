@@ -16,9 +16,9 @@ void *v8_export(const char *name) {
     return symbol.address;
 }
 
-static bool resolve_functions(void) {
+static bool resolve_functions() {
     bool complete = true;
-#define RESOLVE(member, name) (complete &= (v8.member = v8_export(name)) != NULL)
+#define RESOLVE(member, name) (complete &= (v8.member = v8_export(name)) != nullptr)
     RESOLVE(current_isolate, "_ZN2v87Isolate13TryGetCurrentEv");
     RESOLVE(event_loop, "_ZN4node19GetCurrentEventLoopEPN2v87IsolateE");
     RESOLVE(
@@ -48,7 +48,7 @@ static bool resolve_functions(void) {
     return complete;
 }
 
-bool v8_resolve(void) {
+bool v8_resolve() {
     if (!module_exporting(VERSION_FUNCTION, &v8.module))
         return false;
     v8.version = v8_export(VERSION_FUNCTION);
@@ -56,7 +56,7 @@ bool v8_resolve(void) {
     v8.set_idle = v8_export("_ZN2v87Isolate7SetIdleEb");
     char *rest;
     v8.major = (uint32_t)strtoul(v8.version(), &rest, 10);
-    v8.minor = *rest ? (uint32_t)strtoul(rest + 1, NULL, 10) : 0;
+    v8.minor = *rest ? (uint32_t)strtoul(rest + 1, nullptr, 10) : 0;
     // Another embedder, such as Electron, builds the same version with other layouts.
     const bool complete = resolve_functions() && strstr(v8.version(), "-node.");
     for (size_t i = 0; i < sizeof tested_versions / sizeof *tested_versions; i++)
@@ -66,7 +66,7 @@ bool v8_resolve(void) {
 }
 
 v8_local v8_new_native(v8_local context, v8_native native) {
-    return v8.new_function(context, native, NULL, 0, 0, 0);
+    return v8.new_function(context, native, nullptr, 0, 0, 0);
 }
 
 static v8_local compile(v8_isolate *isolate, v8_local context, const char *source) {
@@ -82,7 +82,7 @@ static v8_local compile(v8_isolate *isolate, v8_local context, const char *sourc
         } rest;
     } origin = {isolate, {.name = name, .script_id = -1}};
     return text && name ? v8.compile(context, text, v8.major < 12 ? (void *)&origin : &origin.rest)
-                        : NULL;
+                        : nullptr;
 }
 
 v8_local v8_run_function(v8_isolate *isolate, v8_local context, const char *source, int count,
@@ -90,12 +90,12 @@ v8_local v8_run_function(v8_isolate *isolate, v8_local context, const char *sour
     void *try_catch[16]; // A v8::TryCatch takes 48 bytes.
     v8.try_catch_enter(try_catch, isolate);
     v8_local script = compile(isolate, context, source);
-    v8_local function = script ? v8.run(script, context) : NULL;
-    v8_local result = function ? v8.call(function, context, function, count, arguments) : NULL;
+    v8_local function = script ? v8.run(script, context) : nullptr;
+    v8_local result = function ? v8.call(function, context, function, count, arguments) : nullptr;
     v8.try_catch_leave(try_catch);
     return result;
 }
 
 void *v8_bytes(v8_local view) {
-    return view && v8.is_buffer_view(view) ? v8.buffer_data(view) : NULL;
+    return view && v8.is_buffer_view(view) ? v8.buffer_data(view) : nullptr;
 }

@@ -19,8 +19,8 @@ struct v8_api {
     const _Atomic bool *isolate_key_exists;
     const void *set_idle; // Sets a flag. Node's prepare callback and one check callback do no more.
 
-    const char *(*version)(void);
-    v8_isolate *(*current_isolate)(void); // Gives NULL on a thread that has none.
+    const char *(*version)();
+    v8_isolate *(*current_isolate)(); // Gives NULL on a thread that has none.
     void (*add_gc_prologue)(v8_isolate *, v8_gc_callback, void *data, int types);
     void (*add_gc_epilogue)(v8_isolate *, v8_gc_callback, void *data, int types);
     v8_local (*call)(v8_local function, v8_local context, v8_local receiver, int count,
@@ -40,12 +40,12 @@ struct v8_api {
     void *(*event_loop)(v8_isolate *);
 };
 
-extern struct v8_api v8 __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern struct v8_api v8;
 
 #define V8_CALL "_ZN2v88Function4CallENS_5LocalINS_7ContextEEENS1_INS_5ValueEEEiPS5_"
 
 // False in a program that is not Node.
-bool v8_resolve(void);
+bool v8_resolve();
 
 // Any other of V8's or Node's exports, by its mangled name; NULL if there is none.
 void *v8_export(const char *name);

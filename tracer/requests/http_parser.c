@@ -18,11 +18,11 @@ typedef int (*parser_callback)(const uint8_t *parser, const char *start, const c
 
 static parser_callback originals[HOOK_COUNT];
 static bool hooked;
-static _Thread_local struct request_line *lines;
+static thread_local struct request_line *lines;
 
 // NULL if this thread's requests are not followed.
-static struct ring_header *followed_ring(void) {
-    return lines ? this_thread->ring : NULL;
+static struct ring_header *followed_ring() {
+    return lines ? this_thread->ring : nullptr;
 }
 
 static struct request_line *slot_of(const uint8_t *parser) {
@@ -31,7 +31,7 @@ static struct request_line *slot_of(const uint8_t *parser) {
 
 static struct request_line *line_of(const uint8_t *parser) {
     struct request_line *line = slot_of(parser);
-    return line->parser == (uintptr_t)parser ? line : NULL;
+    return line->parser == (uintptr_t)parser ? line : nullptr;
 }
 
 // Each store pairs with an acquire in request_read(), which looks at the serial first and last.
@@ -60,7 +60,7 @@ static int on_begin(const uint8_t *parser, const char *start, const char *end) {
 }
 
 static int on_url(const uint8_t *parser, const char *start, const char *end) {
-    struct request_line *line = followed_ring() ? line_of(parser) : NULL;
+    struct request_line *line = followed_ring() ? line_of(parser) : nullptr;
     if (line && line->url_size < REQUEST_URL_BYTES) {
         const size_t size = (size_t)(end - start), room = REQUEST_URL_BYTES - line->url_size;
         memcpy(line->url + line->url_size, start, size < room ? size : room);
@@ -97,8 +97,7 @@ static int on_complete(const uint8_t *parser, const char *start, const char *end
     return originals[COMPLETE](parser, start, end);
 }
 
-static void install(const struct module *library) {
-    (void)library;
+static void install(const struct module *) {
     static const parser_callback hooks[HOOK_COUNT] = {on_begin, on_url, on_headers, on_body,
                                                       on_complete};
     struct symbol functions[HOOK_COUNT] = {{"llhttp__on_message_begin"},
@@ -121,18 +120,17 @@ static void thread_started(struct thread *thread) {
     if (!hooked || lines) // The child of a fork has its parent's.
         return;
     void *table =
-        mmap(NULL, TABLE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(nullptr, TABLE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (table == MAP_FAILED)
         thread_degrade(thread, "requests", "the shim could not get memory for them");
     else
         lines = table;
 }
 
-static void thread_ending(struct thread *thread) {
-    (void)thread;
+static void thread_ending(struct thread *) {
     if (lines)
         munmap(lines, TABLE_BYTES);
-    lines = NULL;
+    lines = nullptr;
 }
 
 static const struct extension requests = {

@@ -23,10 +23,10 @@ static struct {
     struct sigaction programs_action;
 } all;
 
-static _Thread_local struct cpu_timer *own_timer;
+static thread_local struct cpu_timer *own_timer;
 
 // Signals stay blocked under the lock, since a handler may call sigaction.
-static sigset_t lock_timers(void) {
+static sigset_t lock_timers() {
     sigset_t every, before;
     sigfillset(&every);
     libc_signals()->pthread_sigmask(SIG_SETMASK, &every, &before);
@@ -37,7 +37,7 @@ static sigset_t lock_timers(void) {
 
 static void unlock_timers(const sigset_t *mask) {
     atomic_flag_clear(&all.lock);
-    libc_signals()->pthread_sigmask(SIG_SETMASK, mask, NULL);
+    libc_signals()->pthread_sigmask(SIG_SETMASK, mask, nullptr);
 }
 
 static uint64_t signal_bits(const sigset_t *set) {
@@ -63,7 +63,7 @@ static uint64_t arm_after(const struct cpu_timer *timer, uint64_t first_ns) {
     const uint64_t period_ns = blocked ? 0 : timer->period_ns;
     const struct itimerspec next = {as_timespec(period_ns),
                                     as_timespec(period_ns && first_ns ? first_ns : period_ns)};
-    struct itimerspec before = {0};
+    struct itimerspec before = {};
     if (timer->id >= 0)
         syscall(SYS_timer_settime, timer->id, 0, &next, &before);
     return (uint64_t)before.it_value.tv_sec * SECOND_NS + (uint64_t)before.it_value.tv_nsec;
@@ -104,33 +104,33 @@ static void create_timer(struct cpu_timer *timer) {
 }
 
 // SIGURG comes first because a stray one is ignored. Go, for one, wants it for itself.
-static void borrow_signal(void) {
+static void borrow_signal() {
     const int choices[SIGNAL_CHOICES] = {SIGURG, SIGRTMAX - 5};
     struct sigaction ours = {.sa_sigaction = all.handler,
                              .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     sigfillset(&ours.sa_mask);
     while (!all.signal && all.choices_tried < SIGNAL_CHOICES) {
         const int signal = choices[all.choices_tried++];
-        if (libc_signals()->sigaction(signal, NULL, &all.programs_action) == 0 &&
+        if (libc_signals()->sigaction(signal, nullptr, &all.programs_action) == 0 &&
             all.programs_action.sa_handler == SIG_DFL &&
-            libc_signals()->sigaction(signal, &ours, NULL) == 0)
+            libc_signals()->sigaction(signal, &ours, nullptr) == 0)
             all.signal = signal;
     }
 }
 
-static bool signal_is_ours(void) {
+static bool signal_is_ours() {
     struct sigaction action;
-    return libc_signals()->sigaction(all.signal, NULL, &action) == 0 &&
+    return libc_signals()->sigaction(all.signal, nullptr, &action) == 0 &&
            action.sa_sigaction == all.handler;
 }
 
-static void move_to_next_signal(void) {
+static void move_to_next_signal() {
     for (struct cpu_timer *timer = all.timers; timer; timer = timer->next)
         delete_timer(timer);
     if (signal_is_ours()) {
         // Ignoring a signal discards any that is still on its way to another thread.
-        libc_signals()->sigaction(all.signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-        libc_signals()->sigaction(all.signal, &all.programs_action, NULL);
+        libc_signals()->sigaction(all.signal, &(struct sigaction){.sa_handler = SIG_IGN}, nullptr);
+        libc_signals()->sigaction(all.signal, &all.programs_action, nullptr);
     }
     all.signal = 0;
     borrow_signal();
@@ -139,18 +139,18 @@ static void move_to_next_signal(void) {
 }
 
 // Before POSIX_CPU_TIMERS_TASK_WORK, the signal could come in the middle of a system call.
-static bool kernel_defers_timers(void) {
+static bool kernel_defers_timers() {
     struct utsname system;
     if (uname(&system) != 0)
         return false;
     char *rest;
     const long major = strtol(system.release, &rest, 10);
-    return major > 5 || (major == 5 && *rest == '.' && strtol(rest + 1, NULL, 10) >= 10);
+    return major > 5 || (major == 5 && *rest == '.' && strtol(rest + 1, nullptr, 10) >= 10);
 }
 
-static void forget_parents_timers(void) {
+static void forget_parents_timers() {
     atomic_flag_clear(&all.lock);
-    all.timers = NULL;
+    all.timers = nullptr;
     all.choices_tried = 0;
     if (all.signal && !signal_is_ours())
         all.signal = 0;
@@ -158,7 +158,7 @@ static void forget_parents_timers(void) {
 
 void cpu_timer_open(struct cpu_timer *timer, struct thread *thread, cpu_timer_handler handler) {
     *timer = (struct cpu_timer){.thread = thread, .tid = thread->ring->identity.tid, .id = -1};
-    own_timer = NULL;
+    own_timer = nullptr;
     if (!kernel_defers_timers()) {
         degrade(timer, "before Linux 5.10 a CPU timer can interrupt system calls, so code that "
                        "computes is not sampled");
@@ -183,7 +183,7 @@ void cpu_timer_close(struct cpu_timer *timer) {
     if (timer != own_timer || all.pid != getpid())
         return;
     const sigset_t mask = lock_timers();
-    own_timer = NULL;
+    own_timer = nullptr;
     delete_timer(timer);
     struct cpu_timer **link = &all.timers;
     while (*link != timer)

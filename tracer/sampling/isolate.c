@@ -4,7 +4,7 @@ enum { SEARCHED_WORDS = 4096, NEARBY_BYTES = 4096, MAX_FRAME_MARKER = 2 * 40 };
 
 // Where an isolate keeps its c_entry_fp. All isolates of a process agree; 0 until it is known.
 static _Atomic size_t exit_fp_offset;
-static _Thread_local size_t probed_offset;
+static thread_local size_t probed_offset;
 
 static bool is_nearby_frame(uintptr_t address, uintptr_t below) {
     return address > below && address - below < NEARBY_BYTES && address % sizeof address == 0;
@@ -20,8 +20,7 @@ static bool is_exit_frame(uintptr_t address, uintptr_t below) {
 }
 
 // JavaScript calls this, so one of the isolate's words now points at an exit frame just above.
-static void probe(const void *callback_info) {
-    (void)callback_info;
+static void probe(const void *) {
     const uintptr_t *words = (const uintptr_t *)v8.current_isolate();
     for (size_t i = 1; i < SEARCHED_WORDS && !probed_offset; i++) {
         if (is_exit_frame(words[i], (uintptr_t)__builtin_frame_address(0)))

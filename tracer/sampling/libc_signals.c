@@ -4,7 +4,7 @@
 #include "tracer/sampling/cpu_timer.h"
 
 // Another library's constructor may get here before ours has run.
-const struct libc_signals *libc_signals(void) {
+const struct libc_signals *libc_signals() {
     static struct libc_signals found;
     static atomic_bool complete;
     if (!atomic_load_explicit(&complete, memory_order_acquire)) {
@@ -21,7 +21,7 @@ const struct libc_signals *libc_signals(void) {
 }
 
 // The first call could otherwise come from a signal handler, where dlsym is not safe.
-__attribute__((constructor)) static void find_libc_signals(void) {
+[[gnu::constructor]] static void find_libc_signals() {
     libc_signals();
 }
 

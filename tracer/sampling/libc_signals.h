@@ -13,4 +13,4 @@ struct libc_signals {
     int (*pthread_sigmask)(int, const sigset_t *, sigset_t *);
 };
 
-const struct libc_signals *libc_signals(void);
+const struct libc_signals *libc_signals();

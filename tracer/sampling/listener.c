@@ -13,7 +13,7 @@ static void admit(pid_t sampler) {
         prctl(PR_SET_PTRACER, (unsigned long)sampler, 0, 0, 0);
 }
 
-static int open_lock_file(void) {
+static int open_lock_file() {
     const int folder = open(rings_folder(), O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return -1;
@@ -34,7 +34,7 @@ bool find_listener(struct sampler_settings *settings) {
         pread(file, settings, sizeof *settings, 0) == sizeof *settings)
         admit(lock.l_pid);
     else
-        *settings = (struct sampler_settings){0};
+        *settings = (struct sampler_settings){};
     if (file >= 0)
         close(file);
     return true;

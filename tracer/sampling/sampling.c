@@ -24,7 +24,7 @@ struct sampled_thread {
     struct sample_area area;
 };
 
-static _Thread_local struct sampled_thread *self;
+static thread_local struct sampled_thread *self;
 
 // About twice per threshold, and sooner if that would miss the start of sampling by much.
 static uint64_t timer_period_ns(const struct sampler_settings *settings, uint64_t busy_ns) {
@@ -97,8 +97,7 @@ static uint64_t cpu_since_last_firing_ns(struct sampled_thread *sampled) {
     return before_ns ? sampled->fired_cpu_ns - before_ns : sampled->timer.period_ns;
 }
 
-static void on_timer(int signal, siginfo_t *info, void *context) {
-    (void)signal;
+static void on_timer(int, siginfo_t *info, void *context) {
     struct sampled_thread *sampled = self;
     if (!sampled || !thread_current())
         return;
@@ -135,7 +134,7 @@ static void find_stack(struct sampled_thread *sampled) {
     if (find_first_threads_stack(sampled))
         return;
     pthread_attr_t attributes;
-    void *bottom = NULL;
+    void *bottom = nullptr;
     size_t size = 0;
     if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
         pthread_attr_getstack(&attributes, &bottom, &size);
@@ -152,7 +151,7 @@ static void start_sampling(struct thread *thread, const struct ring_isolate *iso
             "the limit on address space (ulimit -v) leaves no room for copies of the stack");
         return;
     }
-    struct sampled_thread *sampled = mmap(NULL, sizeof *sampled, PROT_READ | PROT_WRITE,
+    struct sampled_thread *sampled = mmap(nullptr, sizeof *sampled, PROT_READ | PROT_WRITE,
                                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (sampled == MAP_FAILED) {
         thread_degrade(thread, "stacks", "there was no memory for copies of the stack");
@@ -174,7 +173,7 @@ static void stop_sampling(struct thread *thread) {
     struct sampled_thread *sampled = self;
     if (!sampled)
         return;
-    self = NULL;
+    self = nullptr;
     cpu_timer_close(&sampled->timer);
     // When the process ends, the collector may yet be in time for the last samples.
     if (thread->ring->identity.tid != thread->ring->identity.pid) {
@@ -185,16 +184,15 @@ static void stop_sampling(struct thread *thread) {
 
 // In Node, sampling starts with the isolate: before it there is no code of the user's.
 static void thread_started(struct thread *thread) {
-    self = NULL;
+    self = nullptr;
     const struct ring_identity *identity = &thread->ring->identity;
     const bool awaits_isolate =
         v8.major && feature_wanted(FEATURE_V8) && identity->tid == identity->pid;
     if (feature_wanted(FEATURE_STACKS) && !awaits_isolate)
-        start_sampling(thread, &(struct ring_isolate){0});
+        start_sampling(thread, &(struct ring_isolate){});
 }
 
-static void node_bootstrapped(struct thread *thread, v8_local context, v8_local arguments[4]) {
-    (void)arguments;
+static void node_bootstrapped(struct thread *thread, v8_local context, v8_local[4]) {
     if (!feature_wanted(FEATURE_STACKS))
         return;
     const struct ring_isolate isolate = describe_isolate(thread->isolate, context);
@@ -206,14 +204,12 @@ static void node_bootstrapped(struct thread *thread, v8_local context, v8_local 
         start_sampling(thread, &isolate);
 }
 
-static void isolate_ending(struct thread *thread) {
-    (void)thread;
+static void isolate_ending(struct thread *) {
     if (self)
-        self->isolate = (struct ring_isolate){0};
+        self->isolate = (struct ring_isolate){};
 }
 
-static void collector_changed(struct thread *thread) {
-    (void)thread;
+static void collector_changed(struct thread *) {
     if (!self)
         return;
     cpu_timer_check(&self->timer);

@@ -8,7 +8,7 @@ enum { OPCODE_CALL = 0xe8, OPCODE_JUMP = 0xe9, LONGEST_PLT_JUMP = 11 };
 
 static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
 
-void code_intercept_entry(void); // In entry.S.
+void code_intercept_entry(); // In entry.S.
 
 static uint8_t *put(uint8_t *out, const void *bytes, size_t size) {
     return mempcpy(out, bytes, size);
@@ -57,7 +57,7 @@ static uint8_t *move_instruction(uint8_t *out, const uint8_t *from, const struct
         return put(out, from, it->length);
     const uint8_t *target = target_of(from + it->relative_at, it->relative_size, from + it->length);
     if (!is_near(out, target) || (uintptr_t)target - (uintptr_t)function < CODE_PATCH_BYTES)
-        return NULL;
+        return nullptr;
     if (it->flow == FLOW_NEXT) {
         uint8_t *end = put(out, from, it->length);
         put_distance(out + it->relative_at, end, target);
@@ -74,12 +74,12 @@ uint8_t *code_move_prologue(uint8_t *out, const struct symbol *function) {
     while (moved < CODE_PATCH_BYTES) {
         struct instruction it;
         if (!decode_instruction(start + moved, function->size - moved, &it))
-            return NULL;
+            return nullptr;
         out = move_instruction(out, start + moved, &it, start);
         moved += it.length;
         // Code after a jump or a return is reached from elsewhere, so it must stay where it is.
         if (!out || (it.flow >= FLOW_JUMP && moved < CODE_PATCH_BYTES))
-            return NULL;
+            return nullptr;
     }
     code_encode_jump(out, out, start + moved);
     return out + CODE_PATCH_BYTES;
@@ -96,7 +96,7 @@ void code_encode_call(uint8_t bytes[CODE_PATCH_BYTES], const uint8_t *place, con
 }
 
 uint8_t *code_direct_call_target(const uint8_t *place) {
-    return *place == OPCODE_CALL ? target_of(place + 1, 4, place + CODE_PATCH_BYTES) : NULL;
+    return *place == OPCODE_CALL ? target_of(place + 1, 4, place + CODE_PATCH_BYTES) : nullptr;
 }
 
 void **code_call_slot(const struct module *module, const uint8_t *place) {
@@ -104,12 +104,12 @@ void **code_call_slot(const struct module *module, const uint8_t *place) {
         return (void **)(void *)target_of(place + 2, 4, place + 6);
     const uint8_t *stub = code_direct_call_target(place);
     if (!stub || module_readable_bytes(module, stub) < LONGEST_PLT_JUMP)
-        return NULL;
+        return nullptr;
     if (memcmp(stub, endbr64, sizeof endbr64) == 0)
         stub += sizeof endbr64;
     stub += *stub == 0xf2; // bnd
     return stub[0] == 0xff && stub[1] == 0x25 ? (void **)(void *)target_of(stub + 2, 4, stub + 6)
-                                              : NULL;
+                                              : nullptr;
 }
 
 uint8_t *code_constant_argument(const uint8_t *place, int position) {
@@ -117,16 +117,16 @@ uint8_t *code_constant_argument(const uint8_t *place, int position) {
     if (memcmp(place, in_r8 ? "\x4c\x8d\x05" : "\x48\x8d\x0d", 3) == 0) // lea x(%rip)
         return target_of(place + 3, 4, place + 7);
     if (in_r8 ? place[0] == 0x41 && place[1] == 0xb8 : place[0] == 0xb9) // mov $x
-        return target_of(place + 1 + in_r8, 4, NULL);
-    return NULL;
+        return target_of(place + 1 + in_r8, 4, nullptr);
+    return nullptr;
 }
 
 // NULL unless `place` holds a jump through a slot of the module's.
 static const void *slot_jump_target(const struct module *module, const uint8_t *place) {
     if (module_readable_bytes(module, place) < 6 || place[0] != 0xff || place[1] != 0x25)
-        return NULL;
+        return nullptr;
     const uint8_t *slot = target_of(place + 2, 4, place + 6);
-    const void *target = NULL;
+    const void *target = nullptr;
     if (module_readable_bytes(module, slot) >= sizeof target)
         memcpy(&target, slot, sizeof target);
     return target;

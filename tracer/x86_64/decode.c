@@ -113,12 +113,12 @@ static bool decode_unprefixed(const uint8_t *code, struct instruction *instructi
 }
 
 bool decode_instruction(const uint8_t *code, size_t size, struct instruction *instruction) {
-    uint8_t bytes[MAX_INSTRUCTION_BYTES] = {0};
+    uint8_t bytes[MAX_INSTRUCTION_BYTES] = {};
     memcpy(bytes, code, size < sizeof bytes ? size : sizeof bytes);
     if (decode_unprefixed(bytes, instruction))
         return instruction->length <= size;
 
-    *instruction = (struct instruction){0};
+    *instruction = (struct instruction){};
     const bool narrow = bytes[0] == 0x66;
     uint8_t at = narrow || bytes[0] == 0x64; // The stack protector reads through %fs.
     const bool has_rex = bytes[at] >> 4 == 0x4, wide = has_rex && bytes[at] & 8;

@@ -1,7 +1,6 @@
 // A decoder for the instruction forms that prologues hold. It refuses every other.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -30,7 +30,7 @@ static int open_run(struct run *run, const char *path, struct error *err) {
 }
 
 static void read_stalls(struct run *run, uint64_t threshold_ns) {
-    g_autoptr(GArray) all = trace_stalls(run->trace, (struct stall_filter){0});
+    g_autoptr(GArray) all = trace_stalls(run->trace, (struct stall_filter){});
     run->stalls = g_array_new(FALSE, FALSE, sizeof(struct stall));
     for (guint i = 0; i < all->len; i++) {
         const struct stall *stall = &g_array_index(all, struct stall, i);
@@ -46,7 +46,7 @@ static void read_stalls(struct run *run, uint64_t threshold_ns) {
 // only where the shorter run is a whole stall off what the longer one leads us to expect; failing
 // that, the length of the stalls decides.
 static void judge(const struct run runs[SIDE_COUNT], struct pairing *pairing) {
-    static const struct suspect none = {0};
+    static const struct suspect none = {};
     const struct suspect *before = pairing->sides[BEFORE] ? pairing->sides[BEFORE] : &none;
     const struct suspect *after = pairing->sides[AFTER] ? pairing->sides[AFTER] : &none;
     const double before_ns = (double)runs[BEFORE].length_ns,
@@ -99,7 +99,7 @@ static const char *reach_verdict(const GArray *pairings) {
 
 int comparison_open(struct comparison *comparison, const char *const paths[SIDE_COUNT],
                     struct error *err) {
-    *comparison = (struct comparison){0};
+    *comparison = (struct comparison){};
     struct run *runs = comparison->runs;
     if (open_run(&runs[BEFORE], paths[BEFORE], err) < 0 ||
         open_run(&runs[AFTER], paths[AFTER], err) < 0)

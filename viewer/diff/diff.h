@@ -3,7 +3,6 @@
 
 #include "common/error.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 
 int print_diff(const char *before_path, const char *after_path, bool json, FILE *out,

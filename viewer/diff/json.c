@@ -57,7 +57,7 @@ static json_t *pairing_json(const struct run runs[SIDE_COUNT], const struct pair
         "{ss so so so ss ss? sb so so}", "change", change_name(pairing->change), "function",
         json_any_text(stall->culprit.function), "file", json_any_text(stall->culprit.file), "line",
         line_json(&stall->culprit), "phase", phase_name(stall->phase), "queue",
-        stall->queue_known ? queue_name(stall->queue) : NULL, "too_rare", pairing->too_rare,
+        stall->queue_known ? queue_name(stall->queue) : nullptr, "too_rare", pairing->too_rare,
         "before", suspect_json(&runs[BEFORE], pairing->sides[BEFORE]), "after",
         suspect_json(&runs[AFTER], pairing->sides[AFTER]));
 }

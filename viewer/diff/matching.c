@@ -17,7 +17,7 @@ enum clue {
 static char *line_text(struct trace *trace, const struct source_frame *frame) {
     g_autoptr(GArray) lines = trace_source(trace, frame, 0);
     return lines->len ? g_strstrip(g_strdup(g_array_index(lines, struct source_line, 0).text))
-                      : NULL;
+                      : nullptr;
 }
 
 // NULL if the clue is not to be had.
@@ -29,19 +29,19 @@ static char *whereabouts(struct trace *trace, const struct stall *stall, enum cl
     g_autofree char *text = line_text(trace, &stall->culprit);
     switch (clue) {
     case SAME_FILE_AND_TEXT:
-        return text ? g_strconcat(file, "\n", text, NULL) : NULL;
+        return text ? g_strconcat(file, "\n", text, nullptr) : nullptr;
     case SAME_FILE:
         return g_strdup(file);
     case SAME_FILE_NAME_AND_TEXT:
-        return text ? g_strconcat(file_name, "\n", text, NULL) : NULL;
+        return text ? g_strconcat(file_name, "\n", text, nullptr) : nullptr;
     case SAME_FILE_NAME:
         return g_steal_pointer(&file_name);
     case SAME_TEXT:
         return g_steal_pointer(&text);
     case BOTH_THE_SCRIPT:
-        return strcmp(file_name, script_name) == 0 ? g_strdup("") : NULL;
+        return strcmp(file_name, script_name) == 0 ? g_strdup("") : nullptr;
     default:
-        return stall->has_culprit ? NULL : place_label(stall->phase, stall->queue);
+        return stall->has_culprit ? nullptr : place_label(stall->phase, stall->queue);
     }
 }
 
@@ -59,7 +59,7 @@ static int by_line(const void *left, const void *right) {
 
 GArray *find_suspects(struct trace *trace, const GArray *stalls) {
     g_autoptr(GArray) groups = group_stalls(trace, stalls);
-    g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     GArray *suspects = g_array_new(FALSE, TRUE, sizeof(struct suspect));
     for (guint i = 0; i < groups->len; i++) {
         const struct culprit_group *group = &g_array_index(groups, struct culprit_group, i);
@@ -92,12 +92,12 @@ static GHashTable *sort_by_clue(const struct run *run, enum clue clue) {
     for (guint i = 0; i < run->suspects->len; i++) {
         struct suspect *suspect = &g_array_index(run->suspects, struct suspect, i);
         g_autofree char *where =
-            suspect->matched ? NULL : whereabouts(run->trace, suspect->worst, clue);
+            suspect->matched ? nullptr : whereabouts(run->trace, suspect->worst, clue);
         if (!where)
             continue;
         g_autofree char *name = name_key(run->trace, suspect->worst);
         g_autofree char *key =
-            g_strconcat(clue == SAME_PHASE_AND_QUEUE ? "" : name, "\n", where, NULL);
+            g_strconcat(clue == SAME_PHASE_AND_QUEUE ? "" : name, "\n", where, nullptr);
         if (!g_hash_table_contains(lists, key))
             g_hash_table_insert(lists, g_strdup(key), g_ptr_array_new());
         g_ptr_array_add(g_hash_table_lookup(lists, key), suspect);
@@ -128,7 +128,7 @@ GArray *pair_suspects(struct run runs[SIDE_COUNT]) {
         pair_by_clue(runs, clue, pairings);
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         for (guint i = 0; i < runs[side].suspects->len; i++) {
-            struct pairing lone = {0};
+            struct pairing lone = {};
             lone.sides[side] = &g_array_index(runs[side].suspects, struct suspect, i);
             if (!lone.sides[side]->matched)
                 g_array_append_val(pairings, lone);

@@ -23,7 +23,7 @@ static void append_blocked(GString *text, const struct run *run) {
 }
 
 static void append_largest_change(GString *text, const struct comparison *comparison) {
-    const struct pairing *largest = NULL;
+    const struct pairing *largest = nullptr;
     for (guint i = 0; i < comparison->pairings->len; i++) {
         const struct pairing *pairing = &g_array_index(comparison->pairings, struct pairing, i);
         if (pairing->change != CHANGE_SAME && (!largest || pairing->weight > largest->weight))
@@ -99,7 +99,7 @@ static void print_pairing(struct page *page, const struct run runs[SIDE_COUNT],
 }
 
 static void print_culprits(struct page *page, const struct comparison *comparison) {
-    guint counts[CHANGE_COUNT] = {0}, left_out = 0;
+    guint counts[CHANGE_COUNT] = {}, left_out = 0;
     page_gap(page);
     if (comparison->pairings->len)
         page_put(page, INK_HEADING, "STALLS             BEFORE              AFTER  CULPRIT");
@@ -157,7 +157,7 @@ static void print_lag(struct page *page, const struct run runs[SIDE_COUNT]) {
         const struct histogram *before = &runs[BEFORE].histograms[metric];
         const struct histogram *after = &runs[AFTER].histograms[metric];
         for (size_t i = 0; i < G_N_ELEMENTS(ranks) && before->count && after->count; i++) {
-            g_autofree char *name = g_strconcat(metric_label(metric), " ", ranks[i].name, NULL);
+            g_autofree char *name = g_strconcat(metric_label(metric), " ", ranks[i].name, nullptr);
             print_change(page, name, (double)histogram_percentile_ns(before, ranks[i].percent),
                          (double)histogram_percentile_ns(after, ranks[i].percent));
         }
@@ -185,7 +185,7 @@ static void print_busy_time(struct page *page, const struct run runs[SIDE_COUNT]
     const bool traced =
         runs[BEFORE].first_loop->queues_traced && runs[AFTER].first_loop->queues_traced;
     for (enum queue queue = QUEUE_NEXTTICK; queue < QUEUE_COUNT && traced; queue++) {
-        g_autofree char *name = g_strconcat("of which ", queue_label(queue), NULL);
+        g_autofree char *name = g_strconcat("of which ", queue_label(queue), nullptr);
         print_rate(page, runs, name, queue_ns_after_startup(before, queue),
                    queue_ns_after_startup(after, queue));
     }

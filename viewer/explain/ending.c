@@ -38,24 +38,24 @@ static gint by_age(gconstpointer a, gconstpointer b) {
 // One step for each place in the program that made such a handle.
 static void add_holders(const struct story *story, struct step *parent, const char *handle) {
     g_autoptr(GList) holders = g_list_sort(g_hash_table_get_values(story->holders), by_age);
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(nullptr, nullptr);
     for (const GList *each = holders; each; each = each->next) {
         const struct task *task = each->data;
         if (strcmp(handle_of(task), handle) != 0 || !g_hash_table_add(seen, (gpointer)task->place))
             continue;
         if (g_hash_table_size(seen) <= PLACES_SHOWN)
-            add_told(parent, STEP_HOLDS, g_strdup(task_name(task)), NULL)->place = task->place;
+            add_told(parent, STEP_HOLDS, g_strdup(task_name(task)), nullptr)->place = task->place;
     }
     if (g_hash_table_size(seen) > PLACES_SHOWN)
         add_told(parent, STEP_HOLDS,
                  g_strdup_printf("… and more, from %u other places",
                                  g_hash_table_size(seen) - PLACES_SHOWN),
-                 NULL);
+                 nullptr);
 }
 
 static char *handle_detail(const char *type, const struct row *row, int column) {
     if (!row_known(row, column))
-        return NULL;
+        return nullptr;
     const bool is_own_word = strcmp(type, "signal") == 0 || strcmp(type, "process") == 0;
     return g_strdup_printf("%s%s %" G_GINT64_FORMAT, row_count(row, 1) > 1 ? "such as " : "",
                            is_own_word ? type : "descriptor", row_int(row, column));
@@ -74,7 +74,7 @@ static void add_live_handles(const struct story *story, struct step *end) {
 }
 
 static void add_unrun_timers(const struct story *story, struct step *end) {
-    struct step *timers = add_told(end, STEP_HOLDS, g_strdup("left unrun"), NULL);
+    struct step *timers = add_told(end, STEP_HOLDS, g_strdup("left unrun"), nullptr);
     add_holders(story, timers, "timer");
     if (!timers->children.length)
         step_free(g_queue_pop_tail_link(&end->children)->data);
@@ -111,9 +111,9 @@ void add_ending(struct story *story, const struct explain_options *options) {
     const bool is_command =
         story->loop->parent_pid == options->launcher && story->loop->role == ROLE_MAIN;
     const bool killed = is_command && WIFSIGNALED(status);
-    const char *signal_name = killed ? sigabbrev_np(WTERMSIG(status)) : NULL;
+    const char *signal_name = killed ? sigabbrev_np(WTERMSIG(status)) : nullptr;
     char *text = !is_command   ? g_strdup("end")
-                 : signal_name ? g_strconcat("end, by SIG", signal_name, NULL)
+                 : signal_name ? g_strconcat("end, by SIG", signal_name, nullptr)
                  : killed      ? g_strdup_printf("end, by signal %d", WTERMSIG(status))
                                : g_strdup_printf("end, exit status %d", WEXITSTATUS(status));
     struct step *end =

@@ -74,7 +74,7 @@ static void print_caveats(const struct story *story, struct terminal terminal, F
                 "SELECT feature, reason FROM degraded "
                 "WHERE loop = ?1 AND feature NOT IN ('stacks', 'source', 'requests') LIMIT 8",
                 story->loop->id) {
-        g_autofree char *text = g_strconcat("Not traced in full: ", row_text(&row, 1), NULL);
+        g_autofree char *text = g_strconcat("Not traced in full: ", row_text(&row, 1), nullptr);
         print_paragraph(text, INK_WARNING, terminal, out);
     }
     if (story->unfollowed_from != UINT64_MAX)
@@ -90,7 +90,7 @@ static void print_story(struct story *story, const struct explain_options *optio
                         FILE *out) {
     const struct terminal terminal = terminal_of(out);
     if (!options->all && !story->tree.omitted) {
-        g_autoptr(GHashTable) run = g_hash_table_new(NULL, NULL);
+        g_autoptr(GHashTable) run = g_hash_table_new(nullptr, nullptr);
         collect_run_tasks(story->tree.root, run);
         g_autoptr(GList) holders = g_hash_table_get_values(story->holders);
         for (const GList *each = holders; each; each = each->next)

@@ -4,7 +4,6 @@
 #include "schemas/notes.h"
 #include "viewer/trace.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <sys/types.h>
 

@@ -35,7 +35,7 @@ static char *spell(const struct layout *layout, char *text) {
 
 // A phase or drain with one step in it shares its row: "check > B setImmediate".
 static bool shares_row(const struct step *step) {
-    const struct step *only = step->children.length == 1 ? step_last(step) : NULL;
+    const struct step *only = step->children.length == 1 ? step_last(step) : nullptr;
     const bool is_heading = step->detail == PHASE_STARTUP || step->detail == PHASE_OUTSIDE;
     if (!only || only->type > STEP_TASK)
         return false;
@@ -43,8 +43,8 @@ static bool shares_row(const struct step *step) {
 }
 
 static void join(char **text, const char *separator, char *more) {
-    char *joined =
-        *text && more ? g_strconcat(*text, separator, more, NULL) : g_strdup(more ? more : *text);
+    char *joined = *text && more ? g_strconcat(*text, separator, more, nullptr)
+                                 : g_strdup(more ? more : *text);
     g_free(*text);
     g_free(more);
     *text = joined;
@@ -56,12 +56,12 @@ static void add_lines(struct layout *layout, const struct step *step, const stru
     struct line line = {.phrase = narrate(layout->narrator, step, parent)};
     line.accent = line.phrase.ink;
     line.accent_columns = canvas_measure(line.phrase.what, layout->terminal.ascii);
-    line.branch = g_strconcat(indent, is_heading ? "" : step->link.next ? "├─ " : "└─ ", NULL);
+    line.branch = g_strconcat(indent, is_heading ? "" : step->link.next ? "├─ " : "└─ ", nullptr);
     g_autofree char *below = g_strconcat(indent,
                                          is_heading        ? ""
                                          : step->link.next ? "│  "
                                                            : "   ",
-                                         NULL);
+                                         nullptr);
     for (; shares_row(step); step = step_last(step)) {
         const struct phrase inner = narrate(layout->narrator, step_last(step), step);
         join(&line.phrase.what, " > ", inner.what);
@@ -70,7 +70,7 @@ static void add_lines(struct layout *layout, const struct step *step, const stru
         line.phrase.ink = inner.ink;
         line.phrase.warns |= inner.warns;
     }
-    line.trunk = g_strconcat(below, step->children.length ? "│  " : "   ", NULL);
+    line.trunk = g_strconcat(below, step->children.length ? "│  " : "   ", nullptr);
     line.phrase.what = spell(layout, line.phrase.what);
     line.phrase.where = spell(layout, line.phrase.where);
     line.phrase.why = spell(layout, line.phrase.why);
@@ -130,9 +130,9 @@ void layout_close(struct layout *layout) {
 // Draws what fits from x to the edge, and returns the rest. It breaks at a space if it can, but
 // not between a figure and its unit.
 static const char *draw_some(struct canvas *row, int x, enum ink ink, const char *text) {
-    const char *end = text, *space = NULL;
+    const char *end = text, *space = nullptr;
     for (int used = x; *end; end = g_utf8_next_char(end)) {
-        char glyph[8] = {0};
+        char glyph[8] = {};
         g_utf8_strncpy(glyph, end, 1);
         if (*end == ' ' && used - x > (row->width - x) / 3 && !g_ascii_isdigit(end[-1]))
             space = end;
@@ -189,7 +189,7 @@ static void print_line(const struct layout *layout, const struct line *line, str
     draw_column(&cursor, 0, phrase->ink, rest);
     const int where_x = MIN(layout->where_x, row->width - text_columns(phrase->where));
     draw_column(&cursor, where_x, INK_LOCATION, phrase->where);
-    g_autofree char *why = g_strconcat(phrase->warns ? "! " : "", phrase->why, NULL);
+    g_autofree char *why = g_strconcat(phrase->warns ? "! " : "", phrase->why, nullptr);
     const int why_x = layout->why_x ? layout->why_x : layout->where_x;
     const bool has_room = row->width - why_x >= MIN_WHY;
     draw_column(&cursor, has_room ? why_x : 0, phrase->warns ? INK_WARNING : INK_DIM, why);

@@ -23,7 +23,7 @@ void races_phase_ended(struct races *races, enum phase phase) {
         races->running = races->forming;
         races->running.queued_in = phase;
     }
-    races->forming = (struct contest){0};
+    races->forming = (struct contest){};
 }
 
 void races_timers_checked(struct races *races, uint64_t now_ns, uint64_t noting_ns) {
@@ -67,14 +67,14 @@ void races_task_begins(struct races *races, struct step *step, uint64_t noting_n
             step_timing(step)->race =
                 (struct race){RACE_IMPOSSIBLE, contest->queued_in, contest->timer_id};
         if (contest->delay_ms > RACING_DELAY_MS || check_is_next)
-            *contest = (struct contest){0};
+            *contest = (struct contest){};
     } else if (step->task.id == contest->timer_id) {
         // The loop reads its clock a moment after the time that it is taken to.
         if (!contest->immediate_ran && contest->looked_ns < step->task.due_ns)
             contest->looked = false;
         races_timers_checked(races, step->start_ns, noting_ns);
         decide(races, step);
-        *contest = (struct contest){0};
+        *contest = (struct contest){};
     }
 }
 
@@ -82,10 +82,10 @@ void races_cancelled(struct races *races, const struct task *task) {
     struct contest *const contests[] = {&races->forming, &races->running};
     for (size_t i = 0; i < G_N_ELEMENTS(contests); i++) {
         if (task->id == contests[i]->timer_id || task->id == contests[i]->immediate_id)
-            *contests[i] = (struct contest){0};
+            *contests[i] = (struct contest){};
     }
 }
 
 void races_forget(struct races *races) {
-    races->forming = races->running = (struct contest){0};
+    races->forming = races->running = (struct contest){};
 }

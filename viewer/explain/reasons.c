@@ -10,8 +10,7 @@ struct reason {
     bool warns;
 };
 
-__attribute__((format(printf, 2, 3))) static void say(struct reason *reason, const char *format,
-                                                      ...) {
+[[gnu::format(printf, 2, 3)]] static void say(struct reason *reason, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     if (reason->text->len)
@@ -68,11 +67,11 @@ static void explain_drain(struct reason *reason, const struct step *drain) {
 
 static void explain_blocker(struct reason *reason, const struct blocker *blocker) {
     const struct story *story = reason->narrator->story;
-    g_autofree char *name = NULL;
+    g_autofree char *name = nullptr;
     if (blocker->type == STEP_ROOT)
         return;
     if (blocker->type == STEP_DRAIN)
-        name = g_strconcat("the ", queue_label((enum queue)blocker->detail), " drain", NULL);
+        name = g_strconcat("the ", queue_label((enum queue)blocker->detail), " drain", nullptr);
     else if (blocker->type == STEP_CALLBACK)
         name = site_label(trace_site(story->trace, story->loop->id, blocker->detail));
     else if (blocker->type == STEP_TASK)
@@ -242,7 +241,7 @@ static void explain_step(struct reason *reason, const struct step *step,
 
 void give_reason(struct narrator *narrator, const struct step *step, const struct step *parent,
                  struct phrase *phrase) {
-    struct reason reason = {narrator, g_string_new(NULL)};
+    struct reason reason = {narrator, g_string_new(nullptr)};
     explain_step(&reason, step, parent);
     phrase->warns = reason.warns;
     phrase->why = g_string_free(reason.text, reason.text->len == 0);

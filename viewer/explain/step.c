@@ -92,7 +92,7 @@ static void omit(struct tree *tree, struct step *parent, struct step *child) {
 
 // The oldest goes first, but one that printed outlasts those that did not.
 static void keep_last(struct tree *tree, struct step *parent) {
-    struct step *last = step_last(parent), *oldest = NULL, *oldest_silent = NULL;
+    struct step *last = step_last(parent), *oldest = nullptr, *oldest_silent = nullptr;
     size_t kept = 0;
     for (struct step *each = last; each && each->disposable; each = step_at(each->link.prev)) {
         if (each->type == STEP_OMITTED)

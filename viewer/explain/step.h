@@ -108,7 +108,7 @@ void step_free(struct step *step); // With all below it; accepts NULL.
 struct timing *step_timing(struct step *step);
 
 static inline struct step *step_at(const GList *link) {
-    return link ? link->data : NULL;
+    return link ? link->data : nullptr;
 }
 
 static inline struct step *step_first(const struct step *parent) {

@@ -6,8 +6,8 @@
 #include <uv.h>
 
 // A wait this long is worth telling, even if nothing of the program's follows it.
-#define NOTABLE_WAIT_NS (50 * NS_PER_MS)
-#define NOTABLE_BLOCKER_NS NS_PER_MS
+constexpr uint64_t NOTABLE_WAIT_NS = 50 * NS_PER_MS;
+constexpr uint64_t NOTABLE_BLOCKER_NS = NS_PER_MS;
 
 struct step *story_top(const struct story *story) {
     return story->open->pdata[story->open->len - 1];
@@ -82,7 +82,7 @@ static struct step *unwind_to(struct story *story, enum step_type type) {
         depth--;
     while (depth && story->open->len > depth)
         story_close(story);
-    return depth ? story_top(story) : NULL;
+    return depth ? story_top(story) : nullptr;
 }
 
 static void open_callback(struct story *story, const struct event *event) {
@@ -91,8 +91,9 @@ static void open_callback(struct story *story, const struct event *event) {
     step->detail = event->argument % SITE_COUNT;
     if (!story_is_node(story)) {
         const struct site *site = trace_site(story->trace, story->loop->id, step->detail);
-        step->place =
-            site->module ? story_native_place(story, site->module, &site->module_offset, 1) : NULL;
+        step->place = site->module
+                          ? story_native_place(story, site->module, &site->module_offset, 1)
+                          : nullptr;
         if (!site->module || !strstr(site->module, "/libuv."))
             step->weight = WEIGHT_MATTERS;
         const uint64_t late_ns = event->operand_count ? event->operands[0] * NS_PER_US : 0;
@@ -133,9 +134,10 @@ static uint64_t timer_behind(const struct story *story, const struct span *wait)
     GHashTableIter holders;
     g_hash_table_iter_init(&holders, story->holders);
     const uint64_t timeout_ns = (uint64_t)wait->value * NS_PER_MS;
-    const struct task *found = NULL;
+    const struct task *found = nullptr;
     gpointer value;
-    for (int i = 0; i < SEARCHED_HOLDERS && g_hash_table_iter_next(&holders, NULL, &value); i++) {
+    for (int i = 0; i < SEARCHED_HOLDERS && g_hash_table_iter_next(&holders, nullptr, &value);
+         i++) {
         const struct task *task = value;
         if (task->due_ns && task->due_ns <= wait->start_ns + timeout_ns &&
             task->due_ns + NS_PER_MS >= story->woke_ns + timeout_ns &&
@@ -216,7 +218,7 @@ static void close_span(struct story *story, const struct span *span) {
 }
 
 static void close_iteration(struct story *story, bool whole) {
-    struct step *iteration = whole && story->tree.all ? unwind_to(story, STEP_ITERATION) : NULL;
+    struct step *iteration = whole && story->tree.all ? unwind_to(story, STEP_ITERATION) : nullptr;
     if (iteration)
         add_empty_phases(story, iteration, PHASE_OUTSIDE);
     unwind_to(story, STEP_ROOT);
@@ -301,7 +303,7 @@ struct story *story_read(struct trace *trace, const struct loop *loop,
         .loop = loop,
         .finder = &options->finder,
         .tree = {step_new(STEP_ROOT, WEIGHT_HOUSEKEEPING), options->all, options->row_limit},
-        .holders = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+        .holders = g_hash_table_new_full(g_int64_hash, g_int64_equal, nullptr, g_free),
         .first_lines = g_ptr_array_new_with_free_func(g_free),
         .unfollowed_from = UINT64_MAX,
         .open = g_ptr_array_new(),

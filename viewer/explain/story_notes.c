@@ -21,7 +21,7 @@ static const char *next_text(struct story *story, struct note *note) {
 }
 
 static const struct place *place_at(const struct story *story, uint64_t id) {
-    return id < story->places->len ? story->places->pdata[id] : NULL;
+    return id < story->places->len ? story->places->pdata[id] : nullptr;
 }
 
 static void define_place(struct story *story, struct note *note) {
@@ -60,7 +60,7 @@ const struct place *story_native_place(struct story *story, const char *module,
         if (place->api)
             return place;
     }
-    return NULL;
+    return nullptr;
 }
 
 static struct task read_task(struct story *story, struct note *note) {
@@ -103,7 +103,7 @@ static void add_action(struct story *story, enum step_type type, enum weight wei
         step->task = *task;
     // The runtime's tasks may have their place from a call that is long over.
     const bool runs_there = !task || task->origin == ORIGIN_PROGRAM;
-    tree_add(&story->tree, running_step(story, runs_there ? place : NULL), step);
+    tree_add(&story->tree, running_step(story, runs_there ? place : nullptr), step);
 }
 
 static enum weight weight_of(const struct task *task) {
@@ -168,7 +168,7 @@ static struct step *open_line(const struct step *parent, const struct note *note
     struct step *last = step_last(parent);
     const bool goes_on = last && last->type == STEP_PRINTS && last->unfinished &&
                          last->detail == note->operands[WRITE_DESCRIPTOR];
-    return goes_on ? last : NULL;
+    return goes_on ? last : nullptr;
 }
 
 static void add_to_headline(struct story *story, const struct step *line, bool is_new) {
@@ -202,7 +202,7 @@ static void take_write(struct story *story, struct note *note) {
             line->detail = (uint32_t)note->operands[WRITE_DESCRIPTOR];
             line->value = (int64_t)note->operands[WRITE_ROUTE];
             line->place = place;
-            line->text = g_string_new(NULL);
+            line->text = g_string_new(nullptr);
             line->lines = 1;
         }
         extend_line(line, at, (size_t)((newline ? newline : note->text_end) - at));
@@ -214,7 +214,7 @@ static void take_write(struct story *story, struct note *note) {
         if (is_new)
             tree_add(&story->tree, parent, line);
     }
-    story->native_caller = note->text_end - note->text == EVENT_MAX_TEXT ? caller : NULL;
+    story->native_caller = note->text_end - note->text == EVENT_MAX_TEXT ? caller : nullptr;
 }
 
 static void end_task(struct story *story) {
@@ -248,12 +248,12 @@ void story_take_note(struct story *story, const struct event *event) {
     } else if (topic == NOTE_END) {
         end_task(story);
     } else if (topic == NOTE_EXIT) {
-        add_action(story, STEP_EXITS, WEIGHT_MATTERS, place_at(story, note.operands[0]), NULL);
+        add_action(story, STEP_EXITS, WEIGHT_MATTERS, place_at(story, note.operands[0]), nullptr);
         story->end = story->end == END_UNCAUGHT ? END_UNCAUGHT : END_EXIT_CALLED;
     } else if (topic == NOTE_UNFOLLOWED) {
         story->unfollowed_from = MIN(story->unfollowed_from, story->iteration);
     } else if (topic == NOTE_UNCAUGHT) {
-        add_action(story, STEP_THROWS, WEIGHT_MATTERS, NULL, NULL);
+        add_action(story, STEP_THROWS, WEIGHT_MATTERS, nullptr, nullptr);
         story->end = END_UNCAUGHT;
     }
 }

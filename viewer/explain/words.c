@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 void narrator_start(struct narrator *narrator, const struct story *story) {
-    *narrator = (struct narrator){story, g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                  g_hash_table_new(NULL, NULL)};
+    *narrator = (struct narrator){story, g_hash_table_new_full(nullptr, nullptr, nullptr, g_free),
+                                  g_hash_table_new(nullptr, nullptr)};
 }
 
 void narrator_finish(struct narrator *narrator) {
@@ -35,14 +35,14 @@ static const char *give_letter(struct narrator *narrator, uint64_t task_id) {
 char *place_text(const struct place *place) {
     return place ? frame_place(
                        &(struct source_frame){.file = place->code.file, .line = place->code.line})
-                 : NULL;
+                 : nullptr;
 }
 
 static char *function_and_place(const struct place *place) {
     g_autofree char *where = place_text(place);
     if (!where || !place->code.function || !*place->code.function)
         return g_steal_pointer(&where);
-    return g_strconcat(where, " ", place->code.function, NULL);
+    return g_strconcat(where, " ", place->code.function, nullptr);
 }
 
 static const char *resource_name(const char *type) {
@@ -75,7 +75,7 @@ static const char *resource_name(const char *type) {
         if (strcmp(type, names[i][0]) == 0)
             return names[i][1];
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *api_of(const struct task *task) {
@@ -109,7 +109,7 @@ static void word_task(struct narrator *narrator, const struct step *step, struct
     const bool is_programs = task->origin == ORIGIN_PROGRAM && task->kind != TASK_ADOPTION;
     const char *letter = is_programs || (task->kind == TASK_IO && task->place)
                              ? give_letter(narrator, task->id)
-                             : NULL;
+                             : nullptr;
     GString *what = g_string_new(letter ? letter
                                  : task->kind == TASK_IO || task->kind == TASK_ADOPTION ||
                                          (task->kind == TASK_REACTION && task->place)
@@ -120,22 +120,22 @@ static void word_task(struct narrator *narrator, const struct step *step, struct
         g_string_append_printf(what, " %s", task->function);
     g_autofree char *where = place_text(task->place);
     phrase->what = g_string_free(what, FALSE);
-    phrase->where = where ? g_strconcat(letter ? "from " : "for ", where, NULL) : NULL;
+    phrase->where = where ? g_strconcat(letter ? "from " : "for ", where, nullptr) : nullptr;
 }
 
 static char *queues_text(struct narrator *narrator, const struct step *step) {
     const struct task *task = &step->task;
     if (task->origin != ORIGIN_PROGRAM)
-        return g_strconcat("Node queues its ", task_name(task), NULL);
+        return g_strconcat("Node queues its ", task_name(task), nullptr);
     const char *letter = give_letter(narrator, task->id), *name = task_name(task);
     if (task->woken)
-        return g_strconcat("settling queues ", letter, NULL);
+        return g_strconcat("settling queues ", letter, nullptr);
 
     if (task->kind != TASK_IO)
-        return g_strconcat(name, " queues ", letter, NULL);
+        return g_strconcat(name, " queues ", letter, nullptr);
     if (!*api_of(task) || strcmp(name, api_of(task)) == 0)
-        return g_strconcat(name, " starts ", letter, NULL);
-    return g_strconcat(api_of(task), " starts ", letter, ", its ", name, NULL);
+        return g_strconcat(name, " starts ", letter, nullptr);
+    return g_strconcat(api_of(task), " starts ", letter, ", its ", name, nullptr);
 }
 
 static char *prints_text(const struct step *line) {
@@ -151,16 +151,16 @@ static char *wait_text(const struct step *wait) {
         return g_strdup("no wait");
     if (wait->unfinished)
         return g_strdup("waits");
-    return g_strconcat("waits ", format_duration(wait->end_ns - wait->start_ns).text, NULL);
+    return g_strconcat("waits ", format_duration(wait->end_ns - wait->start_ns).text, nullptr);
 }
 
 static char *sum_text(const struct step *sum) {
     const char *noun = sum->detail ? "iteration" : "step";
     if (sum->type == STEP_QUIET && sum->count == 1)
-        return g_strconcat("iteration ", format_count((uint64_t)sum->value).text, NULL);
+        return g_strconcat("iteration ", format_count((uint64_t)sum->value).text, nullptr);
     if (sum->type == STEP_QUIET)
         return g_strconcat("iterations ", format_count((uint64_t)sum->value).text, " to ",
-                           format_count((uint64_t)sum->value + sum->count - 1).text, NULL);
+                           format_count((uint64_t)sum->value + sum->count - 1).text, nullptr);
     return g_strdup_printf("… %s more %s%s%s", format_count(sum->count).text, noun,
                            plural(sum->count), sum->type == STEP_REPEATS ? " like it" : "");
 }
@@ -175,7 +175,7 @@ static char *plain_text(struct narrator *narrator, const struct step *step) {
     const struct story *story = narrator->story;
     switch (step->type) {
     case STEP_ITERATION:
-        return g_strconcat("iteration ", format_count(step->count).text, NULL);
+        return g_strconcat("iteration ", format_count(step->count).text, nullptr);
     case STEP_PHASE:
         return g_strdup(phase_text((enum phase)step->detail));
     case STEP_WAIT:
@@ -183,7 +183,7 @@ static char *plain_text(struct narrator *narrator, const struct step *step) {
     case STEP_CALLBACK:
         return site_label(trace_site(story->trace, story->loop->id, step->detail));
     case STEP_DRAIN:
-        return g_strconcat(queue_label((enum queue)step->detail), " drain", NULL);
+        return g_strconcat(queue_label((enum queue)step->detail), " drain", nullptr);
     case STEP_NESTED_RUN:
         return g_strdup("nested loop");
     case STEP_SCRIPT:
@@ -191,7 +191,7 @@ static char *plain_text(struct narrator *narrator, const struct step *step) {
     case STEP_QUEUES:
         return queues_text(narrator, step);
     case STEP_CANCELS:
-        return g_strconcat("cancels ", give_letter(narrator, step->task.id), NULL);
+        return g_strconcat("cancels ", give_letter(narrator, step->task.id), nullptr);
     case STEP_PRINTS:
         return prints_text(step);
     case STEP_EXITS:

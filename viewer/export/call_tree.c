@@ -36,8 +36,8 @@ static int checked(struct call_tree *tree, int status) {
 }
 
 static sqlite3_stmt *prepare(struct call_tree *tree, const char *sql) {
-    sqlite3_stmt *statement = NULL;
-    checked(tree, sqlite3_prepare_v2(tree->database, sql, -1, &statement, NULL));
+    sqlite3_stmt *statement = nullptr;
+    checked(tree, sqlite3_prepare_v2(tree->database, sql, -1, &statement, nullptr));
     return statement;
 }
 
@@ -55,7 +55,7 @@ struct call_tree *call_tree_open(struct exporter *exporter) {
     struct call_tree *tree = g_new0(struct call_tree, 1);
     tree->exporter = exporter;
     tree->root = (struct call_node){CALL_TREE_ROOT, 0, "(root)", ""};
-    tree->cache = g_hash_table_new_full(hash_cached, same_cached, g_free, NULL);
+    tree->cache = g_hash_table_new_full(hash_cached, same_cached, g_free, nullptr);
     tree->names = g_string_chunk_new(1 << 16);
     checked(tree, sqlite3_open("", &tree->database));
     checked(tree, sqlite3_exec(tree->database,
@@ -64,7 +64,7 @@ struct call_tree *call_tree_open(struct exporter *exporter) {
                                " namesake, line, weight_ns DEFAULT 0,"
                                " UNIQUE (parent, function, file, namesake));"
                                "INSERT INTO nodes VALUES (1, 0, '(root)', '', 0, 0, 0)",
-                               NULL, NULL, NULL));
+                               nullptr, nullptr, nullptr));
     tree->find = prepare(tree, "SELECT id FROM nodes"
                                " WHERE parent = ? AND function = ? AND file = ? AND namesake = ?");
     tree->insert = prepare(tree, "INSERT INTO nodes VALUES (NULL, ?, ?, ?, ?, ?, 0)");
@@ -89,7 +89,7 @@ void call_tree_close(struct call_tree *tree) {
 static void flush_cache(struct call_tree *tree) {
     GHashTableIter each;
     g_hash_table_iter_init(&each, tree->cache);
-    for (void *key; g_hash_table_iter_next(&each, &key, NULL);) {
+    for (void *key; g_hash_table_iter_next(&each, &key, nullptr);) {
         const struct call_node *node = &((const struct cached_node *)key)->node;
         if (!node->weight_ns)
             continue;
@@ -176,7 +176,7 @@ static struct call_node make_node(struct call_tree *tree, uint32_t place, int64_
     int64_t caller;
     const struct call_node frame = read_frame(tree, stack, &caller);
     const struct call_node *parent =
-        callees < CALL_TREE_MAX_DEPTH ? node_of(tree, place, caller, callees + 1) : NULL;
+        callees < CALL_TREE_MAX_DEPTH ? node_of(tree, place, caller, callees + 1) : nullptr;
     if (!parent || parent->depth >= CALL_TREE_MAX_DEPTH)
         parent = node_of(tree, place, CUT_STACK, 0);
     return child_of(tree, parent, frame);

@@ -159,7 +159,7 @@ static void write_detail(struct timeline *timeline) {
 static void write_loop(struct timeline *timeline, const struct loop *loop) {
     struct chrome_writer *writer = &timeline->writer;
     if (!timeline->loop || loop->process != timeline->loop->process) {
-        g_autofree char *process = g_strjoin(" ", loop->program, loop->script, NULL);
+        g_autofree char *process = g_strjoin(" ", loop->program, loop->script, nullptr);
         timeline->pid = take_id(timeline, timeline->pids, loop->pid);
         g_hash_table_remove_all(timeline->pool_tids);
         chrome_name_process(writer, timeline->pid, process);
@@ -168,8 +168,8 @@ static void write_loop(struct timeline *timeline, const struct loop *loop) {
     timeline->track = (struct track){timeline->pid, take_id(timeline, timeline->tids, loop->tid)};
     g_autofree char *name =
         g_strdup_printf("loop %" PRId64 " (%s)", loop->id, role_name(loop->role));
-    g_autofree char *stalls = g_strconcat(name, ": stalls", NULL);
-    g_autofree char *stacks = g_strconcat(name, ": stacks", NULL);
+    g_autofree char *stalls = g_strconcat(name, ": stalls", nullptr);
+    g_autofree char *stacks = g_strconcat(name, ": stacks", nullptr);
     chrome_name_track(writer, timeline->track, name);
     write_stall_track(writer, loop, spare_track(timeline), stalls);
     write_stack_track(writer, loop, spare_track(timeline), stacks);
@@ -178,9 +178,9 @@ static void write_loop(struct timeline *timeline, const struct loop *loop) {
 
 void write_chrome(struct exporter *exporter) {
     g_autofree struct timeline *timeline = g_new0(struct timeline, 1);
-    g_autoptr(GHashTable) pids = timeline->pids = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) tids = timeline->tids = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) pool_tids = timeline->pool_tids = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) pids = timeline->pids = g_hash_table_new(nullptr, nullptr);
+    g_autoptr(GHashTable) tids = timeline->tids = g_hash_table_new(nullptr, nullptr);
+    g_autoptr(GHashTable) pool_tids = timeline->pool_tids = g_hash_table_new(nullptr, nullptr);
     timeline->next_spare_id = FIRST_SPARE_ID;
     timeline->writer = chrome_writer_begin(exporter);
     exporter->pass_count = 2 * exporter->loops->len;

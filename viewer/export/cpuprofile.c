@@ -39,7 +39,8 @@ static void add_sample(void *context, const struct export_sample *sample) {
 
 // Our samples differ in length, and some readers share out the time by hitCount, so a hit is 1 us.
 static void write_node(void *context, const struct call_node *node) {
-    g_autofree char *url = *node->file == '/' ? g_filename_to_uri(node->file, NULL, NULL) : NULL;
+    g_autofree char *url =
+        *node->file == '/' ? g_filename_to_uri(node->file, nullptr, nullptr) : nullptr;
     g_autofree char *quoted_url = json_quote(url ? url : node->file);
     g_autofree char *function = json_quote(node->function);
     // Readers take frames with equal script ids for the same script.
@@ -108,11 +109,11 @@ static void keep_busiest_loop(struct exporter *exporter) {
 }
 
 // Unlike tmpfile(), this follows $TMPDIR.
-static FILE *open_spool(void) {
-    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "uvtrace-XXXXXX", NULL);
+static FILE *open_spool() {
+    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "uvtrace-XXXXXX", nullptr);
     const int fd = g_mkstemp(path);
     if (fd < 0)
-        return NULL;
+        return nullptr;
     unlink(path);
     return fdopen(fd, "w+");
 }

@@ -31,7 +31,7 @@ static const struct format *choose_format(const struct export_options *options, 
                   options->format);
     else
         error_set(err, "say which format: --format chrome, cpuprofile or folded.");
-    return NULL;
+    return nullptr;
 }
 
 static int select_stall(struct exporter *exporter, const struct export_options *options,
@@ -40,7 +40,7 @@ static int select_stall(struct exporter *exporter, const struct export_options *
         return error_set(err, "--stall sets the loop and the time, so it goes without --loop, "
                               "--from and --to.");
     const struct stall_filter filter = {.id = (int64_t)options->stall, .with_startup = true};
-    g_autoptr(GArray) found = filter.id > 0 ? trace_stalls(exporter->trace, filter) : NULL;
+    g_autoptr(GArray) found = filter.id > 0 ? trace_stalls(exporter->trace, filter) : nullptr;
     if (trace_check(exporter->trace, err) < 0)
         return -1;
     if (!found || !found->len)
@@ -85,7 +85,7 @@ static int write_output(struct exporter *exporter, const struct format *format,
     if (output_open(&output, options->output, options->path, err) < 0)
         return -1;
     exporter->out = output.file;
-    exporter->progress = isatty(fileno(output.file)) ? NULL : options->progress;
+    exporter->progress = isatty(fileno(output.file)) ? nullptr : options->progress;
     format->write(exporter);
     const bool is_whole =
         !exporter->failed && trace_check(exporter->trace, err) == 0 && check_interruption(err) == 0;
@@ -95,7 +95,7 @@ static int write_output(struct exporter *exporter, const struct format *format,
 int export_trace(const struct export_options *options, struct error *remark, struct error *err) {
     *remark->text = '\0';
     const struct format *format = choose_format(options, err);
-    struct trace *trace = format ? trace_open(options->path, err) : NULL;
+    struct trace *trace = format ? trace_open(options->path, err) : nullptr;
     if (!trace)
         return -1;
     g_autoptr(GPtrArray) loops = g_ptr_array_new();

@@ -4,8 +4,8 @@
 #include "common/error.h"
 #include "common/progress.h"
 
-#define EXPORT_TO_END UINT64_MAX
-#define EXPORT_NO_STALL UINT64_MAX
+constexpr uint64_t EXPORT_TO_END = UINT64_MAX;
+constexpr uint64_t EXPORT_NO_STALL = UINT64_MAX;
 
 struct export_options {
     const char *path;

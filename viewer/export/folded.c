@@ -18,10 +18,11 @@ static void add_sample(void *tree, const struct export_sample *sample) {
 
 // The format has no escapes: a semicolon would split the frame, and a newline the line.
 static char *frame_text(const struct call_node *node) {
-    const struct source_frame frame = {node->function, *node->file ? node->file : NULL,
+    const struct source_frame frame = {node->function, *node->file ? node->file : nullptr,
                                        is_anonymous(node) ? node->line : 0};
     g_autofree char *place = frame_place(&frame);
-    g_autofree char *text = g_strconcat(node->function, place ? " (" : NULL, place, ")", NULL);
+    g_autofree char *text =
+        g_strconcat(node->function, place ? " (" : nullptr, place, ")", nullptr);
     return g_strdelimit(text_escape(text, false), ";", ',');
 }
 
@@ -41,7 +42,7 @@ static void write_node(void *context, const struct call_node *node) {
 void write_folded(struct exporter *exporter) {
     struct call_tree *tree = call_tree_open(exporter);
     visit_profile(exporter, add_sample, tree);
-    struct folder folder = {exporter->out, g_string_new(NULL)};
+    struct folder folder = {exporter->out, g_string_new(nullptr)};
     call_tree_walk(tree, write_node, &folder);
     g_string_free(folder.path, true);
     call_tree_close(tree);

@@ -16,7 +16,7 @@ static int cannot_write(const struct output *output, struct error *err) {
 static bool is_part_of(const char *input, const struct stat *file) {
     static const char *const suffixes[] = {"", "-wal", "-shm"};
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-        g_autofree char *path = g_strconcat(input, suffixes[i], NULL);
+        g_autofree char *path = g_strconcat(input, suffixes[i], nullptr);
         struct stat part;
         if (stat(path, &part) == 0 && part.st_dev == file->st_dev && part.st_ino == file->st_ino)
             return true;
@@ -38,11 +38,11 @@ static bool is_database(const char *path) {
 
 // Private, as the trace is: it holds the same names and paths.
 static FILE *open_draft(struct output *output) {
-    g_autofree char *target = realpath(output->name, NULL);
+    g_autofree char *target = realpath(output->name, nullptr);
     output->path = g_strdup(target ? target : output->name);
-    output->draft = g_strconcat(output->path, ".XXXXXX", NULL);
+    output->draft = g_strconcat(output->path, ".XXXXXX", nullptr);
     const int fd = g_mkstemp_full(output->draft, O_WRONLY | O_CLOEXEC, 0600);
-    return fd < 0 ? NULL : fdopen(fd, "w");
+    return fd < 0 ? nullptr : fdopen(fd, "w");
 }
 
 // A name such as /dev/stdout may lead to a file that the shell has opened, perhaps to append.

@@ -3,7 +3,6 @@
 
 #include "common/error.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 
 struct output {

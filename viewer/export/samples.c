@@ -57,7 +57,7 @@ static void visit_busy_time(struct exporter *exporter, const struct loop *loop,
                             sample_visitor visit, void *context) {
     struct scan *scan = scan_open(exporter->trace, loop->id,
                                   scan_times(exporter->from_ns, exporter->to_ns), SCAN_SLICE);
-    struct export_sample held = {0};
+    struct export_sample held = {};
     for (const struct scan_item *item;
          (item = scan_next(scan)) && exporter_step(exporter, item->slice.end_ns);) {
         const struct scan_slice *slice = &item->slice;

@@ -92,7 +92,7 @@ static void print_callers(struct page *page, struct trace *trace, const struct s
         return;
     }
     g_autoptr(GArray) stack = trace_stack(trace, stall->stack);
-    const struct source_frame *previous = NULL;
+    const struct source_frame *previous = nullptr;
     for (guint i = 0, shown = 0; stall->has_culprit && i < stack->len && shown < MAX_CALLERS; i++) {
         const struct source_frame *frame = &g_array_index(stack, struct source_frame, i);
         const struct source_frame *other = previous ? previous : &stall->culprit;

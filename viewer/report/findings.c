@@ -2,7 +2,7 @@
 
 static void gather_loops(struct findings *findings) {
     size_t count = 0;
-    const struct loop *loops = trace_loops(findings->trace, &count), *previous = NULL;
+    const struct loop *loops = trace_loops(findings->trace, &count), *previous = nullptr;
     findings->loops = g_ptr_array_new();
     for (size_t i = 0; i < count; i++) {
         const struct loop *loop = &loops[i];
@@ -37,7 +37,7 @@ static void gather_stalls(struct findings *findings) {
 }
 
 static const struct stall *longest_of(const GArray *stalls) {
-    const struct stall *longest = NULL;
+    const struct stall *longest = nullptr;
     for (guint i = 0; i < stalls->len; i++) {
         const struct stall *stall = &g_array_index(stalls, struct stall, i);
         longest = !longest || stall->duration_ns > longest->duration_ns ? stall : longest;

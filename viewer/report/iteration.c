@@ -43,7 +43,7 @@ static void print_header(struct page *page, struct trace *trace, const struct lo
         page_phrase(page, 0, " · ", INK_WARNING, "only partly seen");
     page_end_line(page);
     struct bar bar;
-    struct legend legend = {0};
+    struct legend legend = {};
     bar_from_detail(&bar, trace, loop, iteration);
     page->x = bar_draw(page->line, 0, 0, page->width - 1, &bar, bar.busy_ns, &legend);
     page_end_line(page);

@@ -76,7 +76,7 @@ static void append_handles(GString *text, const struct row *row) {
 
 static bool print_handles_of(struct page *page, const struct findings *findings,
                              const struct loop *loop) {
-    g_autoptr(GString) handles = g_string_new(NULL);
+    g_autoptr(GString) handles = g_string_new(nullptr);
     uint64_t seen_ns = 0;
     TRACE_ROWS (row, findings->trace,
                 "SELECT coalesce(type, ''), count, detail, seen_ns FROM handles "

@@ -59,7 +59,7 @@ static void add_span(struct outliner *outliner, const struct span *span) {
     own->length_ns += length_ns(span);
     own->waited_ns += waited_ns;
     own->descendants += inner->descendants + 1;
-    *inner = (struct level){0};
+    *inner = (struct level){};
     outliner->essentials += entry.essential;
     if (entry.essential || length_ns(span) >= outliner->shortest_kept_ns)
         g_array_append_val(outliner->spans, entry);

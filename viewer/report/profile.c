@@ -53,8 +53,8 @@ static struct tally *find_tally(GHashTable *tallies, const struct source_frame *
         return tally;
     tally = g_new(struct tally, 1);
     *tally = (struct tally){.entry.frame = *frame,
-                            .lines_ns = g_hash_table_new(NULL, NULL),
-                            .calls_ns = g_hash_table_new(NULL, NULL)};
+                            .lines_ns = g_hash_table_new(nullptr, nullptr),
+                            .calls_ns = g_hash_table_new(nullptr, nullptr)};
     g_hash_table_insert(tallies, &tally->entry.frame, tally);
     return tally;
 }
@@ -105,14 +105,14 @@ static void add_stack(struct profiler *profiler, GHashTable *tallies, int64_t st
     static const struct source_frame collection = {.function = "(garbage collection)"};
     const struct source_frame *frames[MAX_DEPTH];
     size_t depth = 0;
-    for (const struct node *node = in_gc ? NULL : find_node(profiler, stack);
+    for (const struct node *node = in_gc ? nullptr : find_node(profiler, stack);
          node && depth < MAX_DEPTH; node = find_node(profiler, node->parent_id))
         frames[depth++] = &node->frame;
     if (!depth)
         frames[depth++] = in_gc ? &collection : &unknown;
     const size_t owner = find_owner(frames, depth);
     add_own_time(find_tally(tallies, frames[owner]), frames[owner]->line,
-                 owner && frames[owner]->users ? frames[owner - 1]->function : NULL, ns);
+                 owner && frames[owner]->users ? frames[owner - 1]->function : nullptr, ns);
     profiler->visit++;
     for (size_t i = owner; i < depth; i++) {
         struct tally *tally = find_tally(tallies, frames[i]);
@@ -130,7 +130,7 @@ static void read_samples(struct profiler *profiler, int64_t scope) {
         const int queue = row_id(&row, 1, queue_name, QUEUE_COUNT, QUEUE_NONE);
         GHashTable **tallies = &profiler->tallies[phase][queue];
         if (!*tallies)
-            *tallies = g_hash_table_new_full(hash_function, same_function, NULL, free_tally);
+            *tallies = g_hash_table_new_full(hash_function, same_function, nullptr, free_tally);
         profiler->sampled_ns[phase][queue] += row_count(&row, 4);
         add_stack(profiler, *tallies, row_int(&row, 2), row_int(&row, 3), row_count(&row, 4));
     }
@@ -147,10 +147,10 @@ static GArray *rank_functions(GHashTable *tallies) {
     GArray *entries = g_array_new(FALSE, FALSE, sizeof(struct profile_entry));
     GHashTableIter each;
     g_hash_table_iter_init(&each, tallies);
-    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+    for (void *value; g_hash_table_iter_next(&each, nullptr, &value);) {
         struct tally *tally = value;
         if (add_weight(tally->calls_ns, tally->entry.native_call, 0) < tally->entry.self_ns / 2)
-            tally->entry.native_call = NULL;
+            tally->entry.native_call = nullptr;
         if (tally->entry.self_ns)
             g_array_append_val(entries, tally->entry);
     }
@@ -168,7 +168,8 @@ static void clear_place(void *place) {
 }
 
 GArray *profile_gather(const struct findings *findings) {
-    g_autoptr(GHashTable) nodes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    g_autoptr(GHashTable) nodes =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, nullptr, g_free);
     struct profiler profiler = {.trace = findings->trace, .nodes = nodes};
     read_samples(&profiler, findings->scope);
     GArray *places = g_array_new(FALSE, FALSE, sizeof(struct profile_place));

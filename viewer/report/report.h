@@ -3,11 +3,10 @@
 
 #include "common/error.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
-#define NOT_GIVEN UINT64_MAX
+constexpr uint64_t NOT_GIVEN = UINT64_MAX;
 
 struct report_options {
     const char *path;

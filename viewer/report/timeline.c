@@ -44,7 +44,7 @@ static void measure_busy(struct trace *trace, const struct loop *loop, const str
 static void print_busy_strip(struct page *page, struct trace *trace, const struct loop *loop,
                              const struct strip *strip) {
     static const char *const levels[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    double shares[PAGE_MAX_WIDTH] = {0};
+    double shares[PAGE_MAX_WIDTH] = {};
     measure_busy(trace, loop, strip, shares);
     page_left(page, MARGIN, INK_HEADING, "BUSY");
     for (int column = 0; column < strip->columns; column++)
@@ -69,7 +69,7 @@ static void print_stall_strip(struct page *page, const struct findings *findings
 }
 
 static const struct loop *loop_of_interest(const struct findings *findings) {
-    const struct loop *busiest = NULL;
+    const struct loop *busiest = nullptr;
     for (guint i = 0; i < findings->loops->len; i++) {
         const struct loop *loop = findings_loop(findings, i);
         busiest = !busiest || loop->busy_ns > busiest->busy_ns ? loop : busiest;
@@ -154,7 +154,7 @@ void print_worst_iterations(struct page *page, const struct findings *findings) 
     if (!worst->len)
         return;
     const struct slow_iteration *all = &g_array_index(worst, struct slow_iteration, 0);
-    struct legend legend = {0};
+    struct legend legend = {};
     page_gap(page);
     page_put(page, INK_HEADING, "%s  ITERATION       AT     BUSY   ",
              findings->loops->len > 1 ? " LOOP" : "");

@@ -116,7 +116,7 @@ void print_notable_startup(struct page *page, const struct findings *findings) {
 }
 
 void print_startup(struct page *page, const struct findings *findings) {
-    struct totals totals = {0};
+    struct totals totals = {};
     if (findings->loops->len)
         trace_totals(findings->trace, findings_loop(findings, 0)->id, &totals);
     if (findings->longest_startup)

@@ -77,7 +77,7 @@ static void read_iteration(sqlite3_context *result, int column, const struct sca
     case IT_QUEUE:
         give_name(result, trace_loop(trace, loop)->queues_traced
                               ? queue_name(index_of_largest(it->queue_ns, QUEUE_COUNT))
-                              : NULL);
+                              : nullptr);
         break;
     case IT_PARTIAL:
         give_count(result, it->partial);
@@ -165,7 +165,7 @@ static void read_span(sqlite3_context *result, int column, const struct scan_ite
         give_if(result, is_callback, span->detail);
         break;
     case SP_FUNCTION:
-        give_name(result, is_callback ? trace_site(trace, loop, span->detail)->function : NULL);
+        give_name(result, is_callback ? trace_site(trace, loop, span->detail)->function : nullptr);
         break;
     case SP_COUNT:
         give_if(result, (is_wait || span->type == SPAN_DRAIN) && !span->unfinished, span->count);
@@ -201,14 +201,14 @@ enum event_column {
 static void give_operands(sqlite3_context *result, const struct event *event) {
     if (!event->operand_count)
         return;
-    GString *list = g_string_new(NULL);
+    GString *list = g_string_new(nullptr);
     for (uint32_t i = 0; i < event->operand_count; i++)
         g_string_append_printf(list, "%c%" G_GUINT64_FORMAT, i ? ',' : '[', event->operands[i]);
     sqlite3_result_text(result, g_string_free(g_string_append_c(list, ']'), FALSE), -1, g_free);
 }
 
 static void read_event(sqlite3_context *result, int column, const struct scan_item *item,
-                       G_GNUC_UNUSED struct trace *trace, G_GNUC_UNUSED int64_t loop) {
+                       struct trace *, int64_t) {
     const struct scan_event *at = &item->event;
     switch (column) {
     case EV_ITERATION:
@@ -239,7 +239,7 @@ static void read_event(sqlite3_context *result, int column, const struct scan_it
         give_operands(result, &at->event);
         break;
     default:
-        sqlite3_result_text(result, at->event.text_length ? at->event.text : NULL,
+        sqlite3_result_text(result, at->event.text_length ? at->event.text : nullptr,
                             (int)at->event.text_length, SQLITE_TRANSIENT);
         break;
     }
@@ -304,7 +304,7 @@ static void read_job(sqlite3_context *result, int column, const struct scan_item
 enum gap_column { GP_START = 1, GP_END, GP_REASON, GP_LOST };
 
 static void read_gap(sqlite3_context *result, int column, const struct scan_item *item,
-                     G_GNUC_UNUSED struct trace *trace, G_GNUC_UNUSED int64_t loop) {
+                     struct trace *, int64_t) {
     static const char *const reasons[] = {"lost", "dropped", "damaged"};
     switch (column) {
     case GP_START:
@@ -330,5 +330,5 @@ const struct detail_table detail_tables[] = {
     {"jobs", JOB_COLUMNS, SCAN_JOB, BIT(JB_ITERATION),
      BIT(JB_QUEUED) | BIT(JB_STARTED) | BIT(JB_FINISHED) | BIT(JB_DELIVERED), read_job},
     {"gaps", GAP_COLUMNS, SCAN_GAP, 0, BIT(GP_START) | BIT(GP_END), read_gap},
-    {0},
+    {},
 };

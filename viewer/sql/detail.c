@@ -33,9 +33,8 @@ struct cursor {
     const struct scan_item *item;
 };
 
-static int connect_table(sqlite3 *database, void *context, G_GNUC_UNUSED int count,
-                         G_GNUC_UNUSED const char *const *arguments, sqlite3_vtab **created,
-                         G_GNUC_UNUSED char **message) {
+static int connect_table(sqlite3 *database, void *context, int, const char *const *,
+                         sqlite3_vtab **created, char **) {
     const struct source *source = context;
     g_autofree char *sql = g_strdup_printf("CREATE TABLE x (%s)", source->shape->columns);
     const int status = sqlite3_declare_vtab(database, sql);
@@ -69,7 +68,7 @@ static enum bound bound_of(const struct detail_table *shape,
 
 // Even the narrowest read decodes a chunk, so a plain table is always the better outer loop.
 static int plan_scan(sqlite3_vtab *table, sqlite3_index_info *index) {
-    char plan[MAX_BOUNDS + 1] = {0};
+    char plan[MAX_BOUNDS + 1] = {};
     int count = 0;
     double rows = 1e9;
     for (int i = 0; i < index->nConstraint && count < MAX_BOUNDS; i++) {
@@ -129,7 +128,7 @@ static int next_row(sqlite3_vtab_cursor *base) {
         g_clear_pointer(&cursor->scan, scan_close);
         cursor->loop++;
     }
-    cursor->item = NULL;
+    cursor->item = nullptr;
     struct error failure;
     return trace_check(detail->trace, &failure) < 0 ? SQLITE_CORRUPT_VTAB : SQLITE_OK;
 }
@@ -162,8 +161,8 @@ static void apply_bound(struct cursor *cursor, enum bound bound, sqlite3_value *
     }
 }
 
-static int start_scan(sqlite3_vtab_cursor *base, G_GNUC_UNUSED int number, const char *plan,
-                      int count, sqlite3_value **values) {
+static int start_scan(sqlite3_vtab_cursor *base, int, const char *plan, int count,
+                      sqlite3_value **values) {
     struct cursor *cursor = (struct cursor *)base;
     size_t loop_count = 0;
     g_clear_pointer(&cursor->scan, scan_close);

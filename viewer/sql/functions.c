@@ -10,16 +10,15 @@ struct percentile {
     double percent;
 };
 
-static void give_duration(sqlite3_context *result, G_GNUC_UNUSED int count,
-                          sqlite3_value **values) {
+static void give_duration(sqlite3_context *result, int, sqlite3_value **values) {
     const int64_t ns = sqlite3_value_int64(values[0]);
     if (sqlite3_value_type(values[0]) == SQLITE_NULL)
         return;
     const struct figure figure = format_duration(ns < 0 ? -(uint64_t)ns : (uint64_t)ns);
-    sqlite3_result_text(result, g_strconcat(ns < 0 ? "-" : "", figure.text, NULL), -1, g_free);
+    sqlite3_result_text(result, g_strconcat(ns < 0 ? "-" : "", figure.text, nullptr), -1, g_free);
 }
 
-static void add_value(sqlite3_context *result, G_GNUC_UNUSED int count, sqlite3_value **values) {
+static void add_value(sqlite3_context *result, int, sqlite3_value **values) {
     struct percentile *state = sqlite3_aggregate_context(result, sizeof *state);
     const double value = sqlite3_value_double(values[0]), percent = sqlite3_value_double(values[1]);
     if (!(percent >= 0 && percent <= 100)) {
@@ -70,10 +69,10 @@ static void give_percentile(sqlite3_context *result) {
 
 int register_functions(sqlite3 *database) {
     const int flags = SQLITE_UTF8 | SQLITE_DETERMINISTIC;
-    const int status =
-        sqlite3_create_function(database, "duration", 1, flags, NULL, give_duration, NULL, NULL);
+    const int status = sqlite3_create_function(database, "duration", 1, flags, nullptr,
+                                               give_duration, nullptr, nullptr);
     if (status != SQLITE_OK)
         return status;
-    return sqlite3_create_function(database, "percentile", 2, flags, NULL, NULL, add_value,
+    return sqlite3_create_function(database, "percentile", 2, flags, nullptr, nullptr, add_value,
                                    give_percentile);
 }

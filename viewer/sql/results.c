@@ -46,7 +46,7 @@ static char *column_text(const struct results *results, int column) {
     if (sqlite3_column_type(results->statement, column) != SQLITE_BLOB)
         return g_strdup((const char *)sqlite3_column_text(results->statement, column));
     const uint8_t *bytes = sqlite3_column_blob(results->statement, column);
-    GString *digits = g_string_new(NULL);
+    GString *digits = g_string_new(nullptr);
     for (int i = 0; i < sqlite3_column_bytes(results->statement, column); i++)
         g_string_append_printf(digits, "%02x", bytes[i]);
     return g_string_free(digits, FALSE);
@@ -80,7 +80,7 @@ static void append_csv_text(struct results *results, const char *raw) {
 }
 
 static void append_csv_value(struct results *results, int column) {
-    g_autofree char *text = is_number(results, column) ? NULL : column_text(results, column);
+    g_autofree char *text = is_number(results, column) ? nullptr : column_text(results, column);
     if (text)
         append_csv_text(results, text);
     else if (is_number(results, column))
@@ -113,7 +113,7 @@ static void append_json_value(struct results *results, int column) {
         append_number(results, column);
         return;
     }
-    g_autofree char *digits = type == SQLITE_BLOB ? column_text(results, column) : NULL;
+    g_autofree char *digits = type == SQLITE_BLOB ? column_text(results, column) : nullptr;
     char *text =
         json_text(digits ? json_string(digits) : json_of_column(results->statement, column));
     g_string_append(results->text, text);
@@ -205,7 +205,7 @@ static void print_table(struct results *results) {
 
 int print_results(sqlite3_stmt *statement, enum result_format format, FILE *out,
                   struct progress *progress) {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     struct results results = {.statement = statement,
                               .column_count = sqlite3_column_count(statement),
                               .status = SQLITE_ROW,

@@ -16,19 +16,18 @@ static int create_views(sqlite3 *database) {
     for (const char *at = schema; !status && (at = strstr(at, opening));) {
         at += strlen(opening);
         g_autofree char *sql = g_strdup_printf("CREATE TEMP VIEW%.*s", (int)strcspn(at, ";"), at);
-        status = sqlite3_exec(database, sql, NULL, NULL, NULL);
+        status = sqlite3_exec(database, sql, nullptr, nullptr, nullptr);
     }
     return status;
 }
 
 // SQLite calls these read-only, yet they change the connection or reach other files. Some pragmas
 // act while they are only being prepared.
-static int authorize(G_GNUC_UNUSED void *context, int action, const char *name,
-                     G_GNUC_UNUSED const char *argument, G_GNUC_UNUSED const char *schema,
-                     G_GNUC_UNUSED const char *view) {
+static int authorize(void *, int action, const char *name, const char *, const char *,
+                     const char *) {
     static const char *const harmless[] = {"table_info",  "table_xinfo", "table_list",
                                            "index_info",  "index_list",  "integrity_check",
-                                           "quick_check", NULL};
+                                           "quick_check", nullptr};
     if (action == SQLITE_PRAGMA) {
         g_autofree char *pragma = g_ascii_strdown(name, -1);
         return g_strv_contains(harmless, pragma) ? SQLITE_OK : SQLITE_DENY;
@@ -52,10 +51,10 @@ static int equip(struct detail *detail, struct error *err) {
     if (detail_register(detail) < 0 || register_functions(database) != SQLITE_OK ||
         create_views(database) != SQLITE_OK)
         trace_read_failed(detail->trace);
-    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL);
-    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, NULL);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, nullptr);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, nullptr);
     sqlite3_limit(database, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
-    sqlite3_set_authorizer(database, authorize, NULL);
+    sqlite3_set_authorizer(database, authorize, nullptr);
     sqlite3_progress_handler(database, STEPS_PER_UPDATE, show_progress, detail);
     return trace_check(detail->trace, err);
 }
@@ -90,16 +89,16 @@ static int explain_failure(struct trace *trace, struct error *err) {
 }
 
 static bool holds_a_statement(sqlite3 *database, const char *sql) {
-    sqlite3_stmt *statement = NULL;
+    sqlite3_stmt *statement = nullptr;
     const bool found =
-        sqlite3_prepare_v2(database, sql, -1, &statement, NULL) != SQLITE_OK || statement;
+        sqlite3_prepare_v2(database, sql, -1, &statement, nullptr) != SQLITE_OK || statement;
     sqlite3_finalize(statement);
     return found;
 }
 
 static int prepare_query(struct trace *trace, const char *query, sqlite3_stmt **statement,
                          struct error *err) {
-    const char *rest = NULL;
+    const char *rest = nullptr;
     if (sqlite3_prepare_v2(trace_database(trace), query, -1, statement, &rest) != SQLITE_OK)
         return explain_failure(trace, err);
     if (!*statement)
@@ -113,9 +112,9 @@ static int prepare_query(struct trace *trace, const char *query, sqlite3_stmt **
 
 int print_query(const char *path, const char *query, enum result_format format, FILE *out,
                 struct query_outcome *outcome, struct error *err) {
-    *outcome = (struct query_outcome){0};
+    *outcome = (struct query_outcome){};
     struct detail detail = {trace_open_snapshot(path, err), outcome, progress_begin("Querying")};
-    sqlite3_stmt *statement = NULL;
+    sqlite3_stmt *statement = nullptr;
     int status = -1;
     if (detail.trace && equip(&detail, err) == 0 &&
         prepare_query(detail.trace, query, &statement, err) == 0) {

@@ -43,7 +43,7 @@ static void *watch(void *context) {
     watchdog->finished = true;
     g_cond_broadcast(&watchdog->changed);
     g_mutex_unlock(&watchdog->lock);
-    return NULL;
+    return nullptr;
 }
 
 struct watchdog *watchdog_start(struct trace *trace) {

@@ -59,7 +59,7 @@ struct app *app_open(const char *path, const struct tui_options *options, struct
         app->views[screen]->ops = ops[screen];
     }
     app->trail[0] = options->top ? SCREEN_TOP : SCREEN_TIMELINE;
-    app->answer = g_string_new(NULL);
+    app->answer = g_string_new(nullptr);
     app->search_step = NO_STEP;
     app->buttons = g_array_new(FALSE, FALSE, sizeof(struct button));
     app->model.unix_now_ns = (uint64_t)g_get_real_time() * NS_PER_US;
@@ -67,7 +67,7 @@ struct app *app_open(const char *path, const struct tui_options *options, struct
     if (app->model.trace && model_open_at(&app->model, options, err) == 0)
         return app;
     app_close(app);
-    return NULL;
+    return nullptr;
 }
 
 void app_close(struct app *app) {
@@ -146,7 +146,7 @@ static void draw_last_line(struct app *app, struct canvas *canvas) {
     else if (app->search_step != NO_STEP)
         canvas_text(canvas, 1, canvas->height - 1, canvas->width, INK_DIM, "searching…");
     else
-        draw_hints(canvas, &app->model, view->ops->hints, app->search != NULL, app->buttons);
+        draw_hints(canvas, &app->model, view->ops->hints, app->search != nullptr, app->buttons);
 }
 
 void app_draw(struct app *app, struct canvas *canvas) {

@@ -6,8 +6,8 @@
 
 enum { MIN_WINDOW_NS = 1000, MIN_TICK_COLUMNS = 10 };
 
-#define NS_PER_MINUTE (60 * NS_PER_S)
-#define CLOCK_FROM_NS (10 * NS_PER_MINUTE) // Later times read better as h:mm:ss.
+constexpr uint64_t NS_PER_MINUTE = 60 * NS_PER_S;
+constexpr uint64_t CLOCK_FROM_NS = 10 * NS_PER_MINUTE; // Later times read better as h:mm:ss.
 
 static uint64_t scale(uint64_t value, uint64_t times, uint64_t over) {
     return (uint64_t)((unsigned __int128)value * times / over);
@@ -119,7 +119,7 @@ int parse_moment(const char *text, uint64_t *time_ns, struct error *err) {
     g_auto(GStrv) parts = g_strsplit(text, ":", 0);
     double seconds = 0;
     for (char **part = parts; *part; part++)
-        seconds = seconds * 60 + g_ascii_strtod(*part, NULL);
+        seconds = seconds * 60 + g_ascii_strtod(*part, nullptr);
     *time_ns = (uint64_t)(seconds * NS_PER_S);
     return 0;
 }

@@ -22,7 +22,7 @@ struct culprits {
 };
 
 static const struct culprit *culprit_at(const struct culprits *screen, int64_t row) {
-    return screen->ranked && row < screen->ranked->len ? screen->ranked->pdata[row] : NULL;
+    return screen->ranked && row < screen->ranked->len ? screen->ranked->pdata[row] : nullptr;
 }
 
 static void add_stall(struct culprits *screen, struct trace *trace, const struct stall *stall) {
@@ -62,14 +62,14 @@ static int costliest_first(const void *left, const void *right) {
 static void rank(struct culprits *screen, struct trace *trace) {
     const struct culprit *before = culprit_at(screen, screen->view.list.selected);
     g_autofree char *key =
-        before && screen->view.list.selected ? culprit_key(trace, &before->worst) : NULL;
-    const struct culprit *selected = key ? g_hash_table_lookup(screen->by_key, key) : NULL;
+        before && screen->view.list.selected ? culprit_key(trace, &before->worst) : nullptr;
+    const struct culprit *selected = key ? g_hash_table_lookup(screen->by_key, key) : nullptr;
     g_clear_pointer(&screen->ranked, g_ptr_array_unref);
     screen->ranked = g_ptr_array_new_with_free_func(g_free);
     screen->total_ns = 0;
     GHashTableIter all;
     g_hash_table_iter_init(&all, screen->by_key);
-    for (void *culprit; g_hash_table_iter_next(&all, NULL, &culprit);) {
+    for (void *culprit; g_hash_table_iter_next(&all, nullptr, &culprit);) {
         g_ptr_array_add(screen->ranked, culprit);
         screen->total_ns += ((const struct culprit *)culprit)->total_ns;
     }
@@ -90,7 +90,7 @@ static bool work(struct view *view, struct model *model, uint64_t deadline_ns) {
     struct culprits *screen = (struct culprits *)view;
     if (screen->edition != model->edition && !screen->by_key) {
         screen->edition = model->edition;
-        screen->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        screen->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
         screen->latest_read = 0;
     }
     while (screen->by_key && monotonic_ns() < deadline_ns) {
@@ -103,7 +103,7 @@ static bool work(struct view *view, struct model *model, uint64_t deadline_ns) {
     const struct culprit *selected = culprit_at(screen, view->list.selected);
     if (selected)
         stall_pane_load(&screen->pane, model->trace, &selected->worst);
-    screen->pane.which = selected && selected->count > 1 ? "worst" : NULL;
+    screen->pane.which = selected && selected->count > 1 ? "worst" : nullptr;
     return screen->by_key || screen->edition != model->edition;
 }
 
@@ -180,7 +180,7 @@ static const struct hint hints[] = {
     {"f", "flame", ACTION_FLAME},
     {"/", "search", ACTION_SEARCH},
     {"Esc", "back", ACTION_BACK},
-    {0},
+    {},
 };
 
 const struct view_ops culprits_ops = {

@@ -65,7 +65,7 @@ static struct flame_node *first_choice(struct flame_view *screen) {
 static void begin(struct flame_view *screen, const struct model *model) {
     const struct subject *subject = &model->subject;
     screen->selection = model->selection;
-    screen->selected = screen->zoomed = NULL;
+    screen->selected = screen->zoomed = nullptr;
     stall_pane_load(&screen->pane, model->trace, &subject->stall);
     flame_graph_start(&screen->graph, model->loop.id, subject_focus(subject));
 }
@@ -119,9 +119,9 @@ static void draw_node(const struct flame_view *screen, struct canvas *canvas,
         (end_ns >= axis.window.to_ns ? axis.columns : axis_column(axis, end_ns)) - first;
     if (columns == 0 && !selected)
         return;
-    g_autofree char *label = g_strconcat(selected ? "> " : "", frame_label(&node->frame), NULL);
+    g_autofree char *label = g_strconcat(selected ? "> " : "", frame_label(&node->frame), nullptr);
     g_autofree char *full = g_strconcat(
-        label, "  ", format_share(node->total_ns, screen->graph.root.total_ns).text, NULL);
+        label, "  ", format_share(node->total_ns, screen->graph.root.total_ns).text, nullptr);
     draw_block(canvas, axis.x + first, list->area.y + (int)row, MAX(columns, 1),
                selected ? INK_STRONG : node_ink(screen, node),
                canvas_measure(full, canvas->ascii) < columns ? full : label);
@@ -269,7 +269,8 @@ static void clear(struct view *view) {
 
 static const struct hint hints[] = {
     {"Esc", "back", ACTION_BACK},  {"↑↓←→", "frame", ACTION_DOWN}, {"Enter", "widen", ACTION_OPEN},
-    {"n/N", "stall", ACTION_NEXT}, {"/", "search", ACTION_SEARCH}, {0},
+    {"n/N", "stall", ACTION_NEXT}, {"/", "search", ACTION_SEARCH}, {},
 };
 
-const struct view_ops flame_ops = {sizeof(struct flame_view), hints, work, draw, act, NULL, clear};
+const struct view_ops flame_ops = {
+    sizeof(struct flame_view), hints, work, draw, act, nullptr, clear};

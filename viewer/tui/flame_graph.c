@@ -10,13 +10,13 @@ static void free_node(void *node) {
 // A sample is stamped at the end of the time that it stands for.
 void flame_graph_start(struct flame_graph *graph, int64_t loop, struct window time) {
     flame_graph_clear(graph);
-    *graph =
-        (struct flame_graph){.root.frame.function = "all samples",
-                             .nodes = g_ptr_array_new_with_free_func(free_node),
-                             .weights = g_hash_table_new(NULL, NULL),
-                             .lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                             .loop = loop,
-                             .unread = {time.from_ns + 1, time.to_ns + 1}};
+    *graph = (struct flame_graph){
+        .root.frame.function = "all samples",
+        .nodes = g_ptr_array_new_with_free_func(free_node),
+        .weights = g_hash_table_new(nullptr, nullptr),
+        .lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr),
+        .loop = loop,
+        .unread = {time.from_ns + 1, time.to_ns + 1}};
 }
 
 void flame_graph_clear(struct flame_graph *graph) {
@@ -57,7 +57,7 @@ struct flame_node *flame_child(const struct flame_node *node, const struct sourc
         if (child->frame.function == frame->function && child->frame.file == frame->file)
             return child;
     }
-    return NULL;
+    return nullptr;
 }
 
 static struct flame_node *add_child(struct flame_graph *graph, struct flame_node *parent,
@@ -146,12 +146,12 @@ struct flame_node *flame_node_at(struct flame_graph *graph, int depth, uint64_t 
         if (node->depth == depth && offset_ns - node->offset_ns < node->total_ns)
             return node;
     }
-    return depth == 0 ? &graph->root : NULL;
+    return depth == 0 ? &graph->root : nullptr;
 }
 
 struct flame_node *flame_neighbour(const struct flame_graph *graph, const struct flame_node *node,
                                    int direction) {
-    struct flame_node *best = NULL;
+    struct flame_node *best = nullptr;
     int64_t least_ns = INT64_MAX;
     for (guint i = 0; i < graph->nodes->len; i++) {
         struct flame_node *other = graph->nodes->pdata[i];

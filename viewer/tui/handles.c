@@ -16,7 +16,7 @@ struct handles {
 static const struct meaning {
     const char *type, *detail, *text;
 } meanings[] = {
-    {"timer", NULL, "a pending timer; in Node, all share one"},
+    {"timer", nullptr, "a pending timer; in Node, all share one"},
     {"tcp", "fd", "a TCP server or connection"},
     {"udp", "fd", "a UDP socket that is receiving"},
     {"pipe", "fd", "a pipe or a Unix socket"},
@@ -24,17 +24,17 @@ static const struct meaning {
     {"poll", "fd", "a descriptor that is being watched"},
     {"process", "pid", "a child process"},
     {"signal", "signal", "a signal handler"},
-    {"async", NULL, "a wake-up from a thread: a worker or a port"},
-    {"fs_event", NULL, "a file watcher"},
-    {"fs_poll", NULL, "a file that is polled for changes"},
-    {"idle", NULL, "runs each iteration, so poll never sleeps"},
-    {"prepare", NULL, "runs before every poll"},
-    {"check", NULL, "runs after every poll"},
-    {"request", NULL, "under way: a write, a connect or a pool job"},
+    {"async", nullptr, "a wake-up from a thread: a worker or a port"},
+    {"fs_event", nullptr, "a file watcher"},
+    {"fs_poll", nullptr, "a file that is polled for changes"},
+    {"idle", nullptr, "runs each iteration, so poll never sleeps"},
+    {"prepare", nullptr, "runs before every poll"},
+    {"check", nullptr, "runs after every poll"},
+    {"request", nullptr, "under way: a write, a connect or a pool job"},
 };
 
 static const struct meaning *meaning_of(const char *type) {
-    static const struct meaning none = {0};
+    static const struct meaning none = {};
     for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++) {
         if (strcmp(meanings[i].type, type) == 0)
             return &meanings[i];
@@ -42,8 +42,7 @@ static const struct meaning *meaning_of(const char *type) {
     return &none;
 }
 
-static bool work(struct view *view, struct model *model, uint64_t deadline_ns) {
-    (void)deadline_ns;
+static bool work(struct view *view, struct model *model, uint64_t) {
     struct handles *screen = (struct handles *)view;
     g_clear_pointer(&screen->handles, g_array_unref);
     screen->handles = g_array_new(FALSE, FALSE, sizeof(struct handle));
@@ -93,13 +92,11 @@ static void draw(const struct view *view, const struct model *model, struct canv
     list_draw_cursor(canvas, list, list->area.width);
 }
 
-static enum outcome act(struct view *view, struct model *model, struct command command) {
-    (void)model;
+static enum outcome act(struct view *view, struct model *, struct command command) {
     return list_act(&view->list, command) == LIST_IGNORED ? OUTCOME_IGNORED : OUTCOME_DONE;
 }
 
-static char *row_text_of(const struct view *view, const struct model *model, int64_t row) {
-    (void)model;
+static char *row_text_of(const struct view *view, const struct model *, int64_t row) {
     return g_strdup(
         g_array_index(((const struct handles *)view)->handles, struct handle, row).type);
 }
@@ -109,7 +106,7 @@ static void clear(struct view *view) {
 }
 
 static const struct hint hints[] = {
-    {"Tab", "next screen", ACTION_NEXT_TAB}, {"Esc", "back", ACTION_BACK}, {0}};
+    {"Tab", "next screen", ACTION_NEXT_TAB}, {"Esc", "back", ACTION_BACK}, {}};
 
 const struct view_ops handles_ops = {
     sizeof(struct handles), hints, work, draw, act, row_text_of, clear};

@@ -52,8 +52,7 @@ static bool has_two_pages(const struct model *model) {
     return model->body.width >= TWO_PAGE_COLUMNS;
 }
 
-static bool work(struct view *view, struct model *model, uint64_t deadline_ns) {
-    (void)deadline_ns;
+static bool work(struct view *view, struct model *model, uint64_t) {
     struct list *list = &view->list;
     list->area = model->body;
     list->count = has_two_pages(model) ? FIRST_PAGE_LINES : LINE_COUNT;
@@ -88,8 +87,7 @@ static void draw(const struct view *view, const struct model *model, struct canv
 }
 
 // Text scrolls without a selection: a list of one row that stands for the top line.
-static enum outcome act(struct view *view, struct model *model, struct command command) {
-    (void)model;
+static enum outcome act(struct view *view, struct model *, struct command command) {
     struct list *list = &view->list;
     struct list top = {.area = list->area, .count = list->count, .selected = list->top};
     if (command.action == ACTION_CLICK || list_act(&top, command) != LIST_MOVED)
@@ -99,6 +97,6 @@ static enum outcome act(struct view *view, struct model *model, struct command c
 }
 
 static const struct hint hints[] = {
-    {"Esc", "back", ACTION_BACK}, {"↑↓", "scroll", ACTION_PAGE_DOWN}, {0}};
+    {"Esc", "back", ACTION_BACK}, {"↑↓", "scroll", ACTION_PAGE_DOWN}, {}};
 
-const struct view_ops help_ops = {sizeof(struct view), hints, work, draw, act, NULL, NULL};
+const struct view_ops help_ops = {sizeof(struct view), hints, work, draw, act, nullptr, nullptr};

@@ -1,7 +1,6 @@
 // What the user pressed, and the action that it stands for. Screens see only actions.
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 // A key is a Unicode character, or one of these.

@@ -46,12 +46,12 @@ static struct layout lay_out(const struct iteration_view *screen, const struct m
 static struct span_row *row_at(const struct iteration_view *screen, int64_t row) {
     return screen->rows && row < screen->rows->len
                ? &g_array_index(screen->rows, struct span_row, row)
-               : NULL;
+               : nullptr;
 }
 
 static const struct span *selected_span(const struct iteration_view *screen) {
     const struct span_row *row = row_at(screen, screen->view.list.selected);
-    return row ? &row->node->span : NULL;
+    return row ? &row->node->span : nullptr;
 }
 
 static uint64_t busy_ns(const struct span_node *node) {
@@ -64,7 +64,7 @@ static uint64_t busy_ns(const struct span_node *node) {
 // Down from the busiest phase, for as long as one child holds half of its parent's time.
 static const struct span_node *heaviest(const struct node_list *list,
                                         const struct span_node *parent) {
-    const struct span_node *best = NULL;
+    const struct span_node *best = nullptr;
     for (const struct span_node *node = list->head; node; node = node->next)
         best = !best || busy_ns(node) > busy_ns(best) ? node : best;
     if (!best || (parent && busy_ns(best) < busy_ns(parent) / 2))
@@ -73,7 +73,7 @@ static const struct span_node *heaviest(const struct node_list *list,
 }
 
 static void select_span(struct iteration_view *screen, const struct span *span) {
-    const struct span_node *fallback = heaviest(&screen->tree.levels[0], NULL);
+    const struct span_node *fallback = heaviest(&screen->tree.levels[0], nullptr);
     int64_t best = 0;
     int best_score = 0;
     for (guint i = 0; i < screen->rows->len; i++) {
@@ -139,7 +139,7 @@ static void begin(struct iteration_view *screen, const struct model *model) {
     if (!again || window_equal(screen->window, screen->home))
         screen->window = screen->home = model->subject.time;
     if (!again)
-        screen->wanted = (struct span){0};
+        screen->wanted = (struct span){};
     screen->selection = model->selection;
     screen->target = model->subject.target;
     screen->surveyed = false;
@@ -336,8 +336,8 @@ static const struct hint hints[] = {
     {"[ ]", "iteration", ACTION_NEXT_ITERATION},
     {"n/N", "stall", ACTION_NEXT},
     {"Space", "fold", ACTION_FOLD},
-    {0},
+    {},
 };
 
 const struct view_ops iteration_ops = {
-    sizeof(struct iteration_view), hints, work, draw, act, NULL, clear};
+    sizeof(struct iteration_view), hints, work, draw, act, nullptr, clear};

@@ -215,7 +215,7 @@ const struct stall_mark *longer_stall(const struct stall_mark *best,
 }
 
 const struct stall_mark *longest_stall_in(const struct landmarks *marks, uint64_t iteration) {
-    const struct stall_mark *best = NULL;
+    const struct stall_mark *best = nullptr;
     for (guint i = count_below(marks->stalls, offsetof(struct stall_mark, iteration), iteration);
          i < marks->stalls->len && stall_mark_at(marks, i)->iteration == iteration; i++) {
         if (stall_mark_at(marks, i)->in_iteration)
@@ -225,7 +225,7 @@ const struct stall_mark *longest_stall_in(const struct landmarks *marks, uint64_
 }
 
 const struct stall_mark *worst_stall(const struct landmarks *marks) {
-    const struct stall_mark *best = NULL;
+    const struct stall_mark *best = nullptr;
     for (guint i = 0; i < marks->stalls->len; i++) {
         if (!stall_mark_at(marks, i)->startup)
             best = longer_stall(best, stall_mark_at(marks, i));
@@ -237,5 +237,5 @@ const struct gap_mark *gap_around(const struct landmarks *marks, uint64_t iterat
     const guint index = count_below(marks->gaps, offsetof(struct gap_mark, before), iteration + 1);
     return index < marks->gaps->len && gap_mark_at(marks, index)->after < iteration
                ? gap_mark_at(marks, index)
-               : NULL;
+               : nullptr;
 }

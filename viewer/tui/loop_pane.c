@@ -43,7 +43,7 @@ void loop_figures_subtract(struct loop_figures *figures, const struct loop_figur
 
 void draw_phase_bar(struct canvas *canvas, int x, int y, int columns, const struct loop *loop,
                     const uint64_t phase_ns[PHASE_COUNT], uint64_t elapsed_ns) {
-    struct iteration sums = {0};
+    struct iteration sums = {};
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
         const bool visible = phase_ns[phase] >= elapsed_ns / 200;
         sums.busy_ns += sums.phase_ns[phase] = visible ? phase_ns[phase] : 0;
@@ -52,7 +52,7 @@ void draw_phase_bar(struct canvas *canvas, int x, int y, int columns, const stru
     struct bar bar;
     bar_from_sums(&bar, &sums, loop->order);
     canvas_fill(canvas, x, y, columns, INK_DIM, "·");
-    bar_draw(canvas, x, y, columns, &bar, elapsed_ns, NULL);
+    bar_draw(canvas, x, y, columns, &bar, elapsed_ns, nullptr);
 }
 
 static int draw_phases(const struct totals *totals, struct canvas *canvas, struct area area) {

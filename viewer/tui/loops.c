@@ -21,7 +21,7 @@ struct loops {
 static const struct loop *loop_at(const struct model *model, int64_t row) {
     size_t count;
     const struct loop *loops = trace_loops(model->trace, &count);
-    return (size_t)row < count ? &loops[row] : NULL;
+    return (size_t)row < count ? &loops[row] : nullptr;
 }
 
 static struct area split(struct area *body) {
@@ -60,8 +60,7 @@ static void read_remarks(struct loops *screen, struct trace *trace, const struct
         g_ptr_array_add(screen->remarks, g_strdup(row_text(&row, 0)));
 }
 
-static bool work(struct view *view, struct model *model, uint64_t deadline_ns) {
-    (void)deadline_ns;
+static bool work(struct view *view, struct model *model, uint64_t) {
     struct loops *screen = (struct loops *)view;
     size_t count;
     const struct loop *loops = trace_loops(model->trace, &count);
@@ -74,7 +73,7 @@ static bool work(struct view *view, struct model *model, uint64_t deadline_ns) {
     if (screen->edition != model->edition) {
         screen->edition = model->edition;
         g_clear_pointer(&screen->lines, g_hash_table_unref);
-        screen->lines = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        screen->lines = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
     }
     for (int i = 0; i < list_visible(&view->list); i++)
         read_line(screen, model->trace, &loops[view->list.top + i]);
@@ -136,8 +135,7 @@ static enum outcome act(struct view *view, struct model *model, struct command c
     return OUTCOME_TIMELINE;
 }
 
-static char *row_text_of(const struct view *view, const struct model *model, int64_t row) {
-    (void)view;
+static char *row_text_of(const struct view *, const struct model *model, int64_t row) {
     return loop_search_text(loop_at(model, row));
 }
 
@@ -151,7 +149,7 @@ static const struct hint hints[] = {
     {"Enter", "open this loop", ACTION_OPEN},
     {"/", "search", ACTION_SEARCH},
     {"Esc", "back", ACTION_BACK},
-    {0},
+    {},
 };
 
 const struct view_ops loops_ops = {sizeof(struct loops), hints, work, draw, act,

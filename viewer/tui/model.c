@@ -1,7 +1,7 @@
 #include "viewer/tui/model.h"
 
 // A collector commits about once a second.
-#define MAX_LIVE_SILENCE_NS (10 * NS_PER_S)
+constexpr uint64_t MAX_LIVE_SILENCE_NS = 10 * NS_PER_S;
 
 void model_say(struct model *model, const char *format, ...) {
     va_list arguments;
@@ -40,7 +40,7 @@ bool model_zoom(struct model *model, enum action action) {
 }
 
 void model_select(struct model *model, struct target target) {
-    model->subject = subject_of(model, target, NULL);
+    model->subject = subject_of(model, target, nullptr);
     model->selection++;
     const struct window time = model->subject.time;
     if (!window_touches(model->window, time.from_ns, time.to_ns))
@@ -92,7 +92,7 @@ void model_reload(struct model *model, bool let_go) {
     load_loop(model, loop->id);
     if (whole)
         model->window = model_bounds(model);
-    model->subject = subject_of(model, before.target, NULL);
+    model->subject = subject_of(model, before.target, nullptr);
     if (lacked_detail || !window_equal(before.time, model->subject.time) ||
         before.stall.samples != model->subject.stall.samples)
         model->selection++;
@@ -130,8 +130,9 @@ bool model_select_iteration(struct model *model, uint64_t number) {
 // Times are printed rounded, so one that was copied from a report may fall just before its stall.
 static const struct stall_mark *stall_near(const struct landmarks *marks, uint64_t time_ns) {
     const guint index = first_stall_ending_after(marks, time_ns);
-    const struct stall_mark *mark = index < marks->stalls->len ? stall_mark_at(marks, index) : NULL;
-    return mark && mark->start_ns <= time_ns + NS_PER_MS ? mark : NULL;
+    const struct stall_mark *mark =
+        index < marks->stalls->len ? stall_mark_at(marks, index) : nullptr;
+    return mark && mark->start_ns <= time_ns + NS_PER_MS ? mark : nullptr;
 }
 
 bool model_select_time(struct model *model, uint64_t time_ns) {
@@ -159,7 +160,7 @@ bool model_go_to(struct model *model, const char *answer) {
     g_autoptr(GString) digits = g_string_new(answer);
     g_string_replace(digits, ",", "", 0);
     guint64 number;
-    if (g_ascii_string_to_unsigned(digits->str, 10, 0, UINT64_MAX, &number, NULL))
+    if (g_ascii_string_to_unsigned(digits->str, 10, 0, UINT64_MAX, &number, nullptr))
         return model_select_iteration(model, number);
     struct error err;
     uint64_t time_ns;

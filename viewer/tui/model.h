@@ -55,7 +55,7 @@ void model_choose_loop(struct model *model, int64_t loop); // Selects its worst 
 // After trace_refresh(). With `let_go`, no loop is chosen afterwards, which costs nothing.
 void model_reload(struct model *model, bool let_go);
 void model_clear(struct model *model);
-void model_say(struct model *model, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] void model_say(struct model *model, const char *format, ...);
 
 void model_select(struct model *model, struct target target);
 void model_select_worst(struct model *model);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 static int refuse_empty(struct trace *trace, struct error *err) {
-    const char *notice = NULL;
+    const char *notice = nullptr;
     TRACE_ROWS (row, trace, "SELECT text FROM notices LIMIT 1")
         notice = row_text(&row, 0);
     return error_set(err, "%s holds no event loop, so there is nothing to show.%s%s",

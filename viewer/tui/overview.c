@@ -119,7 +119,7 @@ bool overview_work(struct overview *overview, const struct model *model, uint64_
         add_slice(overview, &item->slice);
     if (!overview->reading.scan && overview->exact_ns)
         take_exact(overview, &model->marks);
-    return overview->reading.scan != NULL;
+    return overview->reading.scan != nullptr;
 }
 
 void draw_gaps(struct canvas *canvas, const struct model *model, struct axis axis, int y) {
@@ -179,7 +179,7 @@ void overview_click(const struct overview *overview, struct model *model, int x)
     const struct landmarks *marks = &model->marks;
     const int column = CLAMP(x - axis.x, 0, axis.columns - 1);
     const uint64_t from_ns = axis_time_ns(axis, column), to_ns = axis_time_ns(axis, column + 1);
-    const struct stall_mark *best = NULL;
+    const struct stall_mark *best = nullptr;
     for (guint i = first_stall_ending_after(marks, from_ns);
          i < marks->stalls->len && stall_mark_at(marks, i)->start_ns < to_ns; i++)
         best = longer_stall(best, stall_mark_at(marks, i));

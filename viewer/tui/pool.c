@@ -232,8 +232,7 @@ static enum outcome act(struct view *view, struct model *model, struct command c
     return OUTCOME_DONE;
 }
 
-static char *row_text_of(const struct view *view, const struct model *model, int64_t row) {
-    (void)model;
+static char *row_text_of(const struct view *view, const struct model *, int64_t row) {
     return g_strdup(
         g_array_index(((const struct pool *)view)->totals, struct job_total, row).label);
 }
@@ -249,7 +248,7 @@ static const struct hint hints[] = {
     {"←→", "pan", ACTION_RIGHT},
     {"0", "whole run", ACTION_ZOOM_RESET},
     {"Esc", "back", ACTION_BACK},
-    {0},
+    {},
 };
 
 const struct view_ops pool_ops = {sizeof(struct pool), hints, work, draw, act, row_text_of, clear};

@@ -1,15 +1,16 @@
 #include "viewer/tui/pulse.h"
 
 // Figures cover between one and two periods.
-#define PERIOD_NS (5 * NS_PER_S)
-#define ENDED_STAYS_NS (10 * NS_PER_S)
+constexpr uint64_t PERIOD_NS = 5 * NS_PER_S;
+constexpr uint64_t ENDED_STAYS_NS = 10 * NS_PER_S;
 
 struct history {
     struct loop_figures older, newer;
 };
 
 static struct history *history_of(const struct pulses *pulses, const struct loop *loop) {
-    return pulses->live ? g_hash_table_lookup(pulses->histories, GSIZE_TO_POINTER(loop->id)) : NULL;
+    return pulses->live ? g_hash_table_lookup(pulses->histories, GSIZE_TO_POINTER(loop->id))
+                        : nullptr;
 }
 
 void pulses_figures(const struct pulses *pulses, struct trace *trace, const struct loop *loop,
@@ -64,7 +65,7 @@ static struct pulse read_pulse(struct pulses *pulses, struct trace *trace,
 
 bool pulses_work(struct pulses *pulses, const struct model *model, uint64_t deadline_ns) {
     if (!pulses->histories)
-        pulses->histories = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        pulses->histories = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
     if (pulses->edition != model->edition || pulses->live != model_is_live(model)) {
         g_clear_pointer(&pulses->next, g_array_unref);
         *pulses = (struct pulses){pulses->shown,

@@ -24,7 +24,7 @@ const struct scan_item *reading_next(struct reading *reading, uint64_t deadline_
                 break;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 struct figure reading_progress(const struct reading *reading, struct window time) {

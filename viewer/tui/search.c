@@ -25,8 +25,8 @@ struct search *search_open(const char *query) {
     struct search *search = g_new(struct search, 1);
     *search = (struct search){.query = g_strdup(query),
                               .folded = fold_case(query),
-                              .frames = g_hash_table_new(NULL, NULL),
-                              .stacks = g_hash_table_new(NULL, NULL),
+                              .frames = g_hash_table_new(nullptr, nullptr),
+                              .stacks = g_hash_table_new(nullptr, nullptr),
                               .times = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
     return search;
 }
@@ -50,7 +50,7 @@ bool search_matches(const struct search *search, const char *text) {
     if (!text || g_str_is_ascii(text))
         return text && strcasestr(text, search->folded);
     g_autofree char *folded = fold_case(text);
-    return strstr(folded, search->folded) != NULL;
+    return strstr(folded, search->folded) != nullptr;
 }
 
 static bool column_matches(const struct search *search, const struct row *row, int column) {
@@ -78,7 +78,7 @@ static bool stall_matches(const struct search *search, const struct model *model
     g_autofree char *site =
         row_known(row, 5)
             ? site_label(trace_site(model->trace, model->loop.id, (uint32_t)row_count(row, 5)))
-            : NULL;
+            : nullptr;
     return search_matches(search, site);
 }
 

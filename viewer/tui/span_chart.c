@@ -64,7 +64,7 @@ bool span_chart_work(struct span_chart *chart, uint64_t deadline_ns) {
         const struct span span = span_so_far(&chart->subject, &item->span);
         add_span(chart, &span);
     }
-    return chart->reading.scan != NULL;
+    return chart->reading.scan != nullptr;
 }
 
 void span_chart_clear(struct span_chart *chart) {
@@ -86,7 +86,7 @@ static void draw_span(const struct model *model, struct canvas *canvas, int x, i
                       const struct span *span, enum ink ink) {
     g_autofree char *label = span_label(model->trace, model->loop.id, span);
     g_autofree char *full =
-        g_strconcat(label, "  ", format_duration(span->end_ns - span->start_ns).text, NULL);
+        g_strconcat(label, "  ", format_duration(span->end_ns - span->start_ns).text, nullptr);
     const char *text = canvas_measure(full, canvas->ascii) < columns ? full : label;
     if (ink != INK_DIM) {
         draw_block(canvas, x, y, columns, ink, text);
@@ -129,14 +129,14 @@ void span_chart_draw(const struct span_chart *chart, const struct model *model,
     for (int lane = 0; lane < MIN(area.height, CHART_MAX_LANES); lane++) {
         draw_gaps(canvas, model, chart->axis, area.y + lane);
         draw_lane(chart, model, canvas, lane, area.y + lane,
-                  selected && selected->depth == (uint32_t)lane ? selected : NULL);
+                  selected && selected->depth == (uint32_t)lane ? selected : nullptr);
     }
 }
 
 const struct span *span_chart_at(const struct span_chart *chart, int x, int lane) {
     const int column = x - chart->axis.x;
     if (lane < 0 || lane >= CHART_MAX_LANES || column < 0 || column >= chart->axis.columns)
-        return NULL;
+        return nullptr;
     const struct chart_cell *cell = cell_at(chart, lane, column);
-    return cell->count ? &cell->span : NULL;
+    return cell->count ? &cell->span : nullptr;
 }

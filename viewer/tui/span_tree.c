@@ -15,7 +15,7 @@ static void free_nodes(struct span_tree *tree, struct node_list *list) {
         g_free(node);
         tree->node_count--;
     }
-    *list = (struct node_list){0};
+    *list = (struct node_list){};
 }
 
 static uint64_t span_ns(const struct span *span) {
@@ -27,7 +27,7 @@ static struct span_node *find_kind(const struct node_list *list, const struct sp
         if (node->span.type == span->type && node->span.detail == span->detail)
             return node;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void append_copy(struct span_tree *tree, struct node_list *list, struct span_node *node) {
@@ -36,7 +36,7 @@ static void append_copy(struct span_tree *tree, struct node_list *list, struct s
         return;
     }
     struct span_node *copy = g_memdup2(node, sizeof *node);
-    copy->next = NULL;
+    copy->next = nullptr;
     *(list->tail ? &list->tail->next : &list->head) = copy;
     list->tail = copy;
     list->length++;
@@ -82,11 +82,11 @@ static void add_span(struct span_tree *tree, const struct span *span) {
         return;
     struct node_list *list = &tree->levels[span->depth], *below = list + 1;
     struct span_node node = {*span, 1, span_ns(span), span->count, *below};
-    *below = (struct node_list){0};
+    *below = (struct node_list){};
     tree->depth = MAX(tree->depth, span->depth + 1);
     const uint32_t limit = span->depth ? tree->max_siblings : MAX(tree->max_siblings, MIN_PHASES);
     if (!list->merged && (list->length >= limit || tree->node_count >= MAX_SEPARATE))
-        merge_list(tree, list, (struct node_list){0});
+        merge_list(tree, list, (struct node_list){});
     (list->merged ? merge_node : append_copy)(tree, list, &node);
 }
 
@@ -112,7 +112,8 @@ void span_tree_start(struct span_tree *tree, const struct model *model, struct w
     tree->subject = model->subject;
     const struct target *target = &model->subject.target;
     const bool has_iterations = target->kind == TARGET_ITERATION || target->kind == TARGET_QUIET;
-    const struct gap_mark *gap = has_iterations ? gap_around(&model->marks, target->first) : NULL;
+    const struct gap_mark *gap =
+        has_iterations ? gap_around(&model->marks, target->first) : nullptr;
     tree->has_gap = gap || target->kind == TARGET_LOST;
     tree->gap.reason = gap ? gap->reason : GAP_LOST;
     if (!tree->has_gap)
@@ -132,19 +133,19 @@ bool span_tree_work(struct span_tree *tree, uint64_t deadline_ns) {
             tree->gap = item->gap;
         }
     }
-    return tree->reading.scan != NULL;
+    return tree->reading.scan != nullptr;
 }
 
 void span_tree_clear(struct span_tree *tree) {
     reading_stop(&tree->reading);
     for (size_t depth = 0; depth < G_N_ELEMENTS(tree->levels); depth++)
         free_nodes(tree, &tree->levels[depth]);
-    *tree = (struct span_tree){0};
+    *tree = (struct span_tree){};
 }
 
 static void add_rows(GArray *rows, const struct node_list *list, uint32_t depth, uint32_t guides,
                      uint64_t least_ns) {
-    const struct span_node *last = NULL;
+    const struct span_node *last = nullptr;
     for (const struct span_node *node = list->head; node; node = node->next)
         last = node->total_ns >= least_ns ? node : last;
     for (struct span_node *node = list->head; node; node = node->next) {

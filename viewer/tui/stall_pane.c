@@ -19,7 +19,7 @@ void stall_pane_clear(struct stall_pane *pane) {
 }
 
 static char *expand_tabs(const char *text) {
-    GString *line = g_string_new(NULL);
+    GString *line = g_string_new(nullptr);
     for (const char *at = text; *at; at++) {
         if (*at == '\t')
             g_string_append_printf(line, "%*s", (int)(TAB_COLUMNS - line->len % TAB_COLUMNS), "");
@@ -49,7 +49,8 @@ void draw_source(struct canvas *canvas, struct area area, const GArray *source, 
         indent = *text ? MIN(indent, strspn(text, " ")) : indent;
         g_ptr_array_add(texts, text);
     }
-    const int digits = snprintf(NULL, 0, "%" G_GINT64_FORMAT, lines[first + texts->len - 1].line);
+    const int digits =
+        snprintf(nullptr, 0, "%" G_GINT64_FORMAT, lines[first + texts->len - 1].line);
     for (guint i = 0; i < texts->len; i++) {
         const bool is_line = lines[first + i].line == line;
         const char *text = texts->pdata[i];
@@ -69,7 +70,7 @@ void pen_frame(struct pen *pen, const struct source_frame *frame) {
 void pen_stall_cause(struct pen *pen, const struct stall *stall) {
     g_autofree char *cause = stall_cause_text(stall);
     pen_text(pen, INK_PLAIN, cause);
-    pen_text(pen, INK_DIM, cause && stall->request ? " · " : NULL);
+    pen_text(pen, INK_DIM, cause && stall->request ? " · " : nullptr);
     pen_text(pen, INK_PLAIN, stall->request);
 }
 

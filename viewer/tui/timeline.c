@@ -120,7 +120,7 @@ static void draw_spans(const struct timeline *timeline, const struct model *mode
         canvas_right(canvas, pen.end_x + 1, pen.y, DURATION_COLUMNS,
                      row->node->span.type == SPAN_WAIT ? INK_DIM : INK_PLAIN,
                      span_row_duration(row).text);
-        g_autofree char *remark = has_remarks ? span_row_remark(row) : NULL;
+        g_autofree char *remark = has_remarks ? span_row_remark(row) : nullptr;
         pen = (struct pen){canvas, pen.end_x + DURATION_COLUMNS + 3, pen.y, area.x + area.width};
         pen_text(&pen, INK_DIM, remark);
     }
@@ -255,7 +255,8 @@ static void clear(struct view *view) {
 static const struct hint hints[] = {
     {"Enter", "open", ACTION_OPEN},  {"n/N", "stall", ACTION_NEXT},  {"f", "flame", ACTION_FLAME},
     {"+/-", "zoom", ACTION_ZOOM_IN}, {"/", "search", ACTION_SEARCH}, {"s", "sort", ACTION_SORT},
-    {":", "go to", ACTION_GO_TO},    {"←→", "pan", ACTION_RIGHT},    {0},
+    {":", "go to", ACTION_GO_TO},    {"←→", "pan", ACTION_RIGHT},    {},
 };
 
-const struct view_ops timeline_ops = {sizeof(struct timeline), hints, work, draw, act, NULL, clear};
+const struct view_ops timeline_ops = {
+    sizeof(struct timeline), hints, work, draw, act, nullptr, clear};

@@ -72,7 +72,7 @@ bool timeline_lines_work(struct timeline_lines *lines, const struct timeline_row
             continue;
         sum_quiet_run(lines, i, model);
         if (line_at(lines, i)->state == LINE_UNREAD)
-            sum_line(line_at(lines, i), model, NULL);
+            sum_line(line_at(lines, i), model, nullptr);
         if (monotonic_ns() >= deadline_ns)
             return true;
     }
@@ -137,7 +137,7 @@ static void draw_culprit(const struct table *table, int y, int bar_columns,
                          const struct subject *subject) {
     if (!subject->has_stall || !subject->stall.has_culprit)
         return;
-    g_autofree char *name = g_strconcat(" ", frame_label(&subject->stall.culprit), NULL);
+    g_autofree char *name = g_strconcat(" ", frame_label(&subject->stall.culprit), nullptr);
     const int room = table->width[BAR] - 2 - bar_columns;
     if (table->width[CULPRIT] > 0)
         table_cell(table, CULPRIT, y, INK_PLAIN, name + 1);
@@ -170,7 +170,7 @@ struct legend timeline_lines_draw(const struct timeline_lines *lines, const stru
                                MAX(table.width[BAR] - 2, 1)};
     if (longest_bar_ns(lines) > 1)
         axis_draw(canvas, scale, list->area.y - 1, 0);
-    struct legend legend = {0};
+    struct legend legend = {};
     for (guint i = 0; i < lines->lines->len; i++) {
         const struct timeline_line *line = line_at(lines, i);
         const struct subject *subject = &line->subject;

@@ -51,12 +51,12 @@ static void add_quiet(struct timeline_rows *rows, const struct landmarks *marks,
         if (gap->before <= gap->after + 1)
             continue;
         if (gap->after >= first)
-            add_run(rows, marks, first, gap->after, NULL);
+            add_run(rows, marks, first, gap->after, nullptr);
         add_run(rows, marks, MAX(first, gap->after + 1), MIN(last, gap->before - 1), gap);
         first = gap->before;
     }
     if (first <= last)
-        add_run(rows, marks, first, last, NULL);
+        add_run(rows, marks, first, last, nullptr);
 }
 
 static void add_landmark(GArray *landmarks, struct target target, uint64_t order) {
@@ -123,7 +123,7 @@ static void build_by_duration(struct timeline_rows *rows, const struct landmarks
             add_landmark(landmarks, stall_target(mark), ~(mark->end_ns - mark->start_ns));
     }
     g_array_sort(landmarks, in_order);
-    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) listed = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < landmarks->len; i++) {
         const struct target target = g_array_index(landmarks, struct landmark, i).target;
         if (target.kind != TARGET_ITERATION ||

@@ -5,7 +5,7 @@
 #include "viewer/tui/view.h"
 #include "viewer/wording.h"
 
-#define HISTORY_NS (60 * NS_PER_S)
+constexpr uint64_t HISTORY_NS = 60 * NS_PER_S;
 
 enum order { BY_BUSY, BY_LAG, BY_START, ORDER_COUNT };
 
@@ -37,7 +37,7 @@ static struct layout lay_out(const struct top *screen, struct area body) {
 
 static const struct pulse *pulse_at(const struct top *screen, int64_t row) {
     const GArray *shown = screen->pulses.shown;
-    return shown && row < shown->len ? &g_array_index(shown, struct pulse, row) : NULL;
+    return shown && row < shown->len ? &g_array_index(shown, struct pulse, row) : nullptr;
 }
 
 // In steps of 5%, so that rows do not trade places at every update.
@@ -65,7 +65,7 @@ static void read_selected(struct top *screen, const struct model *model,
         return;
     pulses_figures(&screen->pulses, model->trace, loop, &screen->figures);
     stall_pane_load(&screen->pane, model->trace, &pulse->stall);
-    screen->pane.which = is_stuck(pulse) ? NULL : "latest";
+    screen->pane.which = is_stuck(pulse) ? nullptr : "latest";
     const uint64_t from_ns = screen->pulses.live ? loop->end_ns - MIN(loop->end_ns, HISTORY_NS) : 0;
     screen->axis = (struct axis){window_of(MAX(from_ns, loop->start_ns), loop->end_ns), 1,
                                  MAX(model->body.width - 2, 1)};
@@ -138,7 +138,8 @@ static void draw_state(struct pen pen, const struct top *screen, const struct mo
         pen_printf(&pen, INK_WARNING, "stalled %s ", format_duration(stall->duration_ns).text);
     else
         pen_text(&pen, INK_GOOD, "ok");
-    g_autofree char *culprit = pulse->has_stall ? stall_culprit_label(model->trace, stall) : NULL;
+    g_autofree char *culprit =
+        pulse->has_stall ? stall_culprit_label(model->trace, stall) : nullptr;
     if (is_stuck(pulse) || (!loop->ended && ago_ns < HISTORY_NS))
         pen_text(&pen, INK_PLAIN, culprit);
 }
@@ -259,7 +260,7 @@ static const struct hint hints[] = {
     {"f", "flame", ACTION_FLAME},
     {"s", "sort", ACTION_SORT},
     {"/", "search", ACTION_SEARCH},
-    {0},
+    {},
 };
 
 const struct view_ops top_ops = {sizeof(struct top), hints, work, draw, act, row_text_of, clear};

@@ -34,19 +34,19 @@ static void restore_and_die(int number) {
     raise(number);
 }
 
-static void catch_fatal_signals(void) {
+static void catch_fatal_signals() {
     struct sigaction action = {.sa_handler = restore_and_die, .sa_flags = (int)SA_RESETHAND};
     sigfillset(&action.sa_mask);
     for (size_t i = 0; i < G_N_ELEMENTS(fatal_signals); i++) {
-        sigaction(fatal_signals[i], NULL, &tty.earlier[i]);
+        sigaction(fatal_signals[i], nullptr, &tty.earlier[i]);
         if (tty.earlier[i].sa_handler != SIG_IGN)
-            sigaction(fatal_signals[i], &action, NULL);
+            sigaction(fatal_signals[i], &action, nullptr);
     }
 }
 
-static void release_fatal_signals(void) {
+static void release_fatal_signals() {
     for (size_t i = 0; i < G_N_ELEMENTS(fatal_signals); i++)
-        sigaction(fatal_signals[i], &tty.earlier[i], NULL);
+        sigaction(fatal_signals[i], &tty.earlier[i], nullptr);
 }
 
 static void compose_farewell(bool mouse) {
@@ -55,13 +55,13 @@ static void compose_farewell(bool mouse) {
     for (size_t i = 0; i < G_N_ELEMENTS(capabilities); i++) {
         const char *sequence = tigetstr(capabilities[i]);
         // What follows "$<" is a delay for ncurses to make, not text for the terminal.
-        g_autofree char *text = sequence ? g_strndup(sequence, strcspn(sequence, "$")) : NULL;
+        g_autofree char *text = sequence ? g_strndup(sequence, strcspn(sequence, "$")) : nullptr;
         g_strlcat(tty.farewell, text ? text : "", sizeof tty.farewell);
     }
 }
 
 // Text keeps the terminal's own background, so that it suits a light theme and a dark one alike.
-static void make_colour_pairs(void) {
+static void make_colour_pairs() {
     tty.colour = tty.colour && has_colors() && start_color() == OK && use_default_colors() == OK;
     for (short colour = 0; tty.colour && colour < 8; colour++) {
         const bool dark = colour == COLOR_RED || colour == COLOR_BLUE || colour == COLOR_MAGENTA;
@@ -80,14 +80,14 @@ int tty_open(struct error *err) {
     unsetenv("LINES"); // Stale ones would fix the size for good.
     unsetenv("COLUMNS");
     catch_fatal_signals();
-    tty.screen = newterm(NULL, stdout, stdin);
+    tty.screen = newterm(nullptr, stdout, stdin);
     if (!tty.screen || !tigetstr("cup")) {
         tty_close();
         const char *name = getenv("TERM");
         return error_set(err, "this terminal (TERM=%s) is unknown or cannot draw a full screen",
                          name ? name : "");
     }
-    compose_farewell(mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL) != 0);
+    compose_farewell(mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, nullptr) != 0);
     mouseinterval(0);
     cbreak();
     noecho();
@@ -100,16 +100,16 @@ int tty_open(struct error *err) {
     return 0;
 }
 
-void tty_close(void) {
+void tty_close() {
     if (tty.screen) {
         endwin();
         delscreen(tty.screen);
     }
-    tty.screen = NULL;
+    tty.screen = nullptr;
     release_fatal_signals();
 }
 
-struct canvas *tty_canvas(void) {
+struct canvas *tty_canvas() {
     return canvas_open(COLS, LINES, tty.ascii);
 }
 
@@ -121,12 +121,12 @@ static void show_cell(const struct cell *cell, int x, int y) {
         attributes = coloured ? A_NORMAL : attributes | A_REVERSE;
     const int pair = coloured ? (cell->selected ? FIRST_SOLID_PAIR : 1) + style.colour : 0;
 
-    wchar_t characters[CCHARW_MAX + 1] = {0};
+    wchar_t characters[CCHARW_MAX + 1] = {};
     const char *at = cell->glyph;
     for (int i = 0; *at && i < CCHARW_MAX; i++, at = g_utf8_next_char(at))
         characters[i] = (wchar_t)g_utf8_get_char(at);
     cchar_t glyph;
-    if (setcchar(&glyph, characters, attributes, (short)pair, NULL) == OK)
+    if (setcchar(&glyph, characters, attributes, (short)pair, nullptr) == OK)
         mvadd_wch(y, x, &glyph);
 }
 
@@ -173,7 +173,7 @@ static enum tty_event read_function_key(wint_t code, struct input *input) {
 }
 
 // Under nohup no signal tells of it, and every read would fail at once.
-static bool hung_up(void) {
+static bool hung_up() {
     struct pollfd watch = {.fd = STDIN_FILENO};
     return poll(&watch, 1, 0) > 0;
 }

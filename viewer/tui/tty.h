@@ -7,9 +7,9 @@
 
 // Takes the terminal over. It is given back by tty_close, and by any signal that ends the process.
 int tty_open(struct error *err);
-void tty_close(void);
+void tty_close();
 
-struct canvas *tty_canvas(void); // Blank, and of the terminal's size; for canvas_close.
+struct canvas *tty_canvas(); // Blank, and of the terminal's size; for canvas_close.
 void tty_show(const struct canvas *canvas);
 
 enum tty_event { TTY_TIMEOUT, TTY_INPUT, TTY_REDRAW, TTY_GONE };

@@ -8,11 +8,12 @@
 
 #include <glib.h>
 
-#define SLICE_NS (3 * NS_PER_MS)
-#define KEY_SLICE_NS (5 * NS_PER_MS)
-#define FIRST_SLICE_NS (20 * NS_PER_MS)
-#define PROGRESS_NS (60 * NS_PER_MS)     // Between two pictures of a read that is under way.
-#define MIN_REFRESH_NS (200 * NS_PER_MS) // Between two looks at the file.
+constexpr uint64_t SLICE_NS = 3 * NS_PER_MS;
+constexpr uint64_t KEY_SLICE_NS = 5 * NS_PER_MS;
+constexpr uint64_t FIRST_SLICE_NS = 20 * NS_PER_MS;
+constexpr uint64_t PROGRESS_NS =
+    60 * NS_PER_MS; // Between two pictures of a read that is under way.
+constexpr uint64_t MIN_REFRESH_NS = 200 * NS_PER_MS; // Between two looks at the file.
 
 // Following a growing file takes at most about a tenth of a core.
 enum { REFRESH_REST = 10 };

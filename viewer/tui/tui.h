@@ -3,10 +3,9 @@
 
 #include "common/error.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
-#define TUI_UNSET UINT64_MAX
+constexpr uint64_t TUI_UNSET = UINT64_MAX;
 
 // Without a time or an iteration it opens on the worst stall, of the loop if one is given.
 struct tui_options {

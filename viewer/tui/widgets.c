@@ -187,7 +187,7 @@ struct table table_begin(struct canvas *canvas, const struct list *list,
             shares -= MIN(columns[i].width, 0);
         }
     }
-    struct table table = {canvas, columns, {0}, {0}};
+    struct table table = {canvas, columns, {}, {}};
     int x = area.x + CURSOR_COLUMNS;
     for (size_t i = 0; i < count; i++) {
         if (area.width < columns[i].min_screen)

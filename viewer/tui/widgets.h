@@ -26,8 +26,8 @@ struct pen {
 };
 struct pen pen_at(struct canvas *canvas, struct area area, int row); // Is dry outside the area.
 void pen_text(struct pen *pen, enum ink ink, const char *text);      // Accepts NULL.
-void pen_printf(struct pen *pen, enum ink ink, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]] void pen_printf(struct pen *pen, enum ink ink, const char *format,
+                                              ...);
 
 // Wraps at spaces, and takes the rows that it uses off the area. Accepts NULL.
 void draw_paragraph(struct canvas *canvas, struct area *area, enum ink ink, const char *text);

@@ -21,8 +21,7 @@ struct code_map {
     GTree *codes;
 };
 
-static int compare_starts(const void *left, const void *right, void *data) {
-    (void)data;
+static int compare_starts(const void *left, const void *right, void *) {
     const struct code *a = left, *b = right;
     return (a->start > b->start) - (a->start < b->start);
 }
@@ -53,7 +52,7 @@ static uint64_t find_builtins_copy(const struct heap *heap, const struct ring_is
 struct code_map *code_map_open(const struct heap *heap, const struct ring_isolate *isolate) {
     struct code_map *map = g_new(struct code_map, 1);
     *map = (struct code_map){heap, *isolate, find_builtins_copy(heap, isolate)};
-    map->codes = g_tree_new_full(compare_starts, NULL, g_free, NULL);
+    map->codes = g_tree_new_full(compare_starts, nullptr, g_free, nullptr);
     return map;
 }
 
@@ -141,15 +140,15 @@ static struct code read_code(const struct heap *heap, tagged object) {
 
 const struct code *code_map_find(struct code_map *map, uint64_t pc) {
     if (!code_map_covers(map, pc))
-        return NULL;
+        return nullptr;
     struct code *code = g_tree_search(map->codes, compare_with_pc, &pc);
     if (!code) {
         const struct code read = read_code(map->heap, search_backwards(map, pc));
         if (compare_with_pc(&read, &pc) != 0 || read.size > LONGEST_CODE_BYTES ||
             g_tree_lookup(map->codes, &read))
-            return NULL;
+            return nullptr;
         code = g_memdup2(&read, sizeof read);
         g_tree_insert(map->codes, code, code);
     }
-    return code->tier == TIER_OTHER ? NULL : code;
+    return code->tier == TIER_OTHER ? nullptr : code;
 }

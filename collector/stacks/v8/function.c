@@ -36,7 +36,8 @@ void js_frame_unref(struct js_frame *frame) {
 struct functions *functions_open(const struct heap *heap) {
     struct functions *functions = g_new(struct functions, 1);
     functions->heap = heap;
-    functions->scripts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)script_unref);
+    functions->scripts =
+        g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)script_unref);
     return functions;
 }
 
@@ -83,7 +84,7 @@ static struct identity read_scope(const struct heap *heap, tagged scope) {
     const bool since_13 = heap->layout.version.major >= 13;
     const uint32_t flags = (uint32_t)(SLOT(FLAGS) >> (since_13 ? 0 : 32));
     if (!(flags & HAS_NAME))
-        return (struct identity){NULL, -1};
+        return (struct identity){nullptr, -1};
     const uint64_t locals = SLOT(LOCAL_COUNT) >> 32;
     uint64_t index = (uint32_t)heap->layout.constants.scope_first_variable + locals +
                      (locals < MAX_INLINE_NAMES ? locals : 1);
@@ -144,7 +145,7 @@ static struct js_frame *read_frame(struct functions *functions, tagged shared, i
         return js_frame_new(builtin_name(heap, shared, name), LANGUAGE_JS);
     // The wrapper of an exported function is named only by a number.
     if (script_is_wasm(heap, object))
-        return js_frame_new(NULL, LANGUAGE_WASM);
+        return js_frame_new(nullptr, LANGUAGE_WASM);
     struct js_frame *frame = js_frame_new(name ? name : "(anonymous)", LANGUAGE_JS);
     frame->script = find_script(functions, object);
     frame->at = script_position(frame->script, heap, object, offset);
@@ -157,7 +158,7 @@ struct js_frame *functions_frame(struct functions *functions, tagged shared, int
     const struct heap *heap = functions->heap;
     const uint64_t doubts = memory_doubts(heap->memory);
     if (heap_type(heap, shared) != heap->layout.constants.shared_type)
-        return NULL;
+        return nullptr;
     struct js_frame *frame = read_frame(functions, shared, offset);
     if (memory_doubts(heap->memory) != doubts)
         g_clear_pointer(&frame, js_frame_unref);

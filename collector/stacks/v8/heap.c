@@ -32,11 +32,11 @@ int32_t heap_type(const struct heap *heap, tagged object) {
 }
 
 struct bytes heap_copy(const struct heap *heap, uint64_t address, uint64_t size) {
-    uint8_t *data = size <= COPY_MAX_BYTES ? g_malloc(size) : NULL;
+    uint8_t *data = size <= COPY_MAX_BYTES ? g_malloc(size) : nullptr;
     if (data && memory_read(heap->memory, address, data, size))
         return (struct bytes){data, size};
     g_free(data);
-    return (struct bytes){0};
+    return (struct bytes){};
 }
 
 struct bytes heap_array_bytes(const struct heap *heap, tagged array, uint32_t data_offset) {
@@ -132,10 +132,10 @@ static void replace_unpaired(uint16_t *units, uint32_t count) {
 char *heap_string(const struct heap *heap, tagged string, uint32_t max_units) {
     const uint32_t length = heap_string_length(heap, string), count = MIN(length, max_units);
     uint16_t *units = g_new(uint16_t, count);
-    char *text = NULL;
+    char *text = nullptr;
     if (units && heap_string_units(heap, string, 0, count, units)) {
         replace_unpaired(units, count);
-        text = g_utf16_to_utf8(units, count, NULL, NULL, NULL);
+        text = g_utf16_to_utf8(units, count, nullptr, nullptr, nullptr);
     }
     g_free(units);
     return text;

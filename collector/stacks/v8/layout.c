@@ -43,8 +43,7 @@ static const struct constant {
 #undef AT
 };
 
-static void note_constant(const char *name, uint64_t address, uint64_t size, void *data) {
-    (void)size;
+static void note_constant(const char *name, uint64_t address, uint64_t, void *data) {
     uint64_t *addresses = data;
     for (size_t i = 0; i < G_N_ELEMENTS(constants); i++) {
         if (strcmp(name + strlen(CONSTANT_PREFIX), constants[i].name) == 0)
@@ -54,7 +53,7 @@ static void note_constant(const char *name, uint64_t address, uint64_t size, voi
 
 static bool load_constants(struct v8_constants *values, struct memory *memory) {
     enum { LARGEST = UINT16_MAX };
-    uint64_t addresses[G_N_ELEMENTS(constants)] = {0};
+    uint64_t addresses[G_N_ELEMENTS(constants)] = {};
     memory_each_symbol(memory, CONSTANT_PREFIX, note_constant, addresses);
     for (size_t i = 0; i < G_N_ELEMENTS(constants); i++) {
         int32_t value;

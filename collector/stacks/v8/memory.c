@@ -88,7 +88,7 @@ static void keep_if_wanted(const char *name, uint64_t address, uint64_t size, vo
 void *memory_read_symbol(struct memory *memory, const char *name, size_t *size) {
     struct wanted_symbol wanted = {.name = name};
     memory_each_symbol(memory, name, keep_if_wanted, &wanted);
-    void *bytes = wanted.size <= SYMBOL_MAX_BYTES ? g_malloc(wanted.size) : NULL;
+    void *bytes = wanted.size <= SYMBOL_MAX_BYTES ? g_malloc(wanted.size) : nullptr;
     if (bytes && !memory_read(memory, wanted.address, bytes, wanted.size))
         g_clear_pointer(&bytes, g_free);
     *size = bytes ? wanted.size : 0;

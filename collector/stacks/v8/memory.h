@@ -2,7 +2,6 @@
 // hold anything, so any read may fail, and no value read is trusted.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

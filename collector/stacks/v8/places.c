@@ -21,8 +21,9 @@ struct places *places_open(const struct heap *heap) {
     places->heap = heap;
     places->functions = functions_open(heap);
     places->deopt_reader = deopt_reader_open(heap);
-    places->frames = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)js_frame_unref);
-    places->bytecode_owners = g_hash_table_new(NULL, NULL);
+    places->frames =
+        g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)js_frame_unref);
+    places->bytecode_owners = g_hash_table_new(nullptr, nullptr);
     return places;
 }
 
@@ -159,7 +160,7 @@ struct js_frame *place_in_baseline(struct places *places, tagged shared, const s
     frame = find_baseline_offset(places, code, pc, &offset)
                 ? place_in_bytecode(places, shared, code->bytecode, offset)
                 : place_without_position(places, shared);
-    return frame ? remember(places, pc, js_frame_ref(frame)) : NULL;
+    return frame ? remember(places, pc, js_frame_ref(frame)) : nullptr;
 }
 
 // Takes both. If either is missing, so is the result.
@@ -170,7 +171,7 @@ static struct js_frame *inline_into(struct js_frame *inner, struct js_frame *out
     }
     js_frame_unref(inner);
     js_frame_unref(outer);
-    return NULL;
+    return nullptr;
 }
 
 // Each inlined call is described by its position in its caller, and a literal for the callee.
@@ -183,7 +184,7 @@ static struct js_frame *read_inlined(struct places *places, tagged shared, tagge
     const tagged inlinings = heap_element(heap, deopt_data, heap->layout.version.deopt_inlinings);
     const int32_t start = position.inlining * INLINING_BYTES;
     if (depth == MAX_INLINED || start >= small_integer(heap_field(heap, inlinings, ARRAY_LENGTH)))
-        return NULL;
+        return nullptr;
     const uint64_t entry = ARRAY_DATA + (uint64_t)start;
     const int32_t literal = (int32_t)heap_field(heap, inlinings, entry + INLINING_LITERAL);
     const tagged literals = heap_element(heap, deopt_data, heap->layout.version.deopt_literals);
@@ -198,7 +199,7 @@ static struct js_frame *read_from_deopt_point(struct places *places, const struc
     struct deopt_frame frames[MAX_INLINED];
     const size_t count =
         deopt_frames_near(places->deopt_reader, code, pc, frames, MAX_INLINED, at_call);
-    struct js_frame *chain = NULL;
+    struct js_frame *chain = nullptr;
     for (size_t i = 0; i < count && (chain || i == 0); i++) {
         struct js_frame *frame =
             read_bytecode_frame(places, frames[i].shared, frames[i].bytecode, frames[i].offset);

@@ -31,7 +31,7 @@ struct v8_reader *v8_reader_open(const struct memory_source *source,
     struct heap heap = {.memory = memory_open(source)};
     if (!v8_layout_load(&heap.layout, heap.memory, isolate->v8_major, isolate->v8_minor)) {
         memory_close(heap.memory);
-        return NULL;
+        return nullptr;
     }
     struct v8_reader *reader = g_new(struct v8_reader, 1);
     *reader = (struct v8_reader){heap};
@@ -58,7 +58,7 @@ void js_stack_clear(struct js_stack *stack) {
         js_frame_unref(g_array_index(stack->steps, struct stack_step, i).frame);
     if (stack->steps)
         g_array_unref(stack->steps);
-    *stack = (struct js_stack){0};
+    *stack = (struct js_stack){};
 }
 
 struct walk {
@@ -80,13 +80,13 @@ static const uint8_t *copied_word(const struct stack_sample *sample, uint64_t ad
             address - part->address <= part->size - sizeof(uint64_t))
             return bytes + (address - part->address);
     }
-    return NULL;
+    return nullptr;
 }
 
 // 0 outside the copy, and below the stack pointer, where a frame has yet to be filled in.
 static uint64_t slot(const struct walk *walk, uint64_t fp, int offset) {
     const uint64_t address = fp + (uint64_t)offset;
-    const uint8_t *bytes = address >= walk->sp ? copied_word(walk->sample, address) : NULL;
+    const uint8_t *bytes = address >= walk->sp ? copied_word(walk->sample, address) : nullptr;
     uint64_t word = 0;
     if (bytes)
         memcpy(&word, bytes, sizeof word);
@@ -140,13 +140,13 @@ static struct js_frame *compiled_frame(const struct walk *walk, const struct cod
                                        uint64_t fp, uint64_t pc) {
     struct places *places = walk->reader->places;
     if (!walk->old_unmoved && !code_runs_frame(walk, code, fp))
-        return NULL;
+        return nullptr;
     if (code->tier == TIER_BASELINE) {
         const tagged shared = code->bytecode ? function_of_bytecode(walk, fp, code->bytecode) : 0;
-        return shared ? place_in_baseline(places, shared, code, pc) : NULL;
+        return shared ? place_in_baseline(places, shared, code, pc) : nullptr;
     }
     const tagged shared = code->shared ? code->shared : trusted_function(walk, fp);
-    return shared ? place_in_optimised(places, shared, code, pc) : NULL;
+    return shared ? place_in_optimised(places, shared, code, pc) : nullptr;
 }
 
 // The interpreter keeps its bytecode in r12 and its offset in r9, and saves that only for a call.
@@ -171,10 +171,10 @@ static struct js_frame *uncompiled_frame(const struct walk *walk, uint64_t fp) {
     const tagged bytecode = slot(walk, fp, FP_BYTECODE),
                  offset = slot(walk, fp, FP_BYTECODE_OFFSET);
     if (heap_type(walk->heap, bytecode) != walk->heap->layout.constants.bytecode_type)
-        return own && walk->young_unmoved ? place_without_position(places, own) : NULL;
+        return own && walk->young_unmoved ? place_without_position(places, own) : nullptr;
     const tagged shared = function_of_bytecode(walk, fp, bytecode);
     if (!shared)
-        return NULL;
+        return nullptr;
     return offset && !is_object(offset)
                ? place_in_bytecode(places, shared, bytecode, bytecode_offset(walk, fp, bytecode))
                : place_without_position(places, shared);

@@ -110,7 +110,7 @@ static bool scan_more(struct script *script, const struct heap *heap, tagged obj
 
 struct text_position script_position(struct script *script, const struct heap *heap, tagged object,
                                      int32_t offset) {
-    const struct text_position unknown = {0};
+    const struct text_position unknown = {};
     if (offset < 0 || (uint32_t)offset > script->length)
         return unknown;
     while (script->scanned < (uint32_t)offset) {

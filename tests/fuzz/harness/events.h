@@ -7,10 +7,10 @@
 
 #include <glib.h>
 
-#define SEED_START_TICKS (NS_PER_S >> TICK_SHIFT)
-#define SEED_THRESHOLD_NS (2 * NS_PER_MS)
+constexpr uint64_t SEED_START_TICKS = NS_PER_S >> TICK_SHIFT;
+constexpr uint64_t SEED_THRESHOLD_NS = 2 * NS_PER_MS;
 
-static inline struct loop_state seed_state(void) {
+static inline struct loop_state seed_state() {
     return (struct loop_state){.ticks = SEED_START_TICKS,
                                .busy_since_ticks = SEED_START_TICKS,
                                .phase_start_ticks = SEED_START_TICKS,
@@ -23,16 +23,15 @@ static inline struct loop_state seed_state(void) {
     .operand_count = sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)
 
 #define NOTE(topic, words, ...)                                                                    \
-    {                                                                                              \
-        EVENT_NOTE, WITH(NOTE_##topic, 0, __VA_ARGS__), .text = (words),                           \
-                                                        .text_length = sizeof(words) - 1           \
-    }
+    {EVENT_NOTE, WITH(NOTE_##topic, 0, __VA_ARGS__), .text = (words),                              \
+     .text_length = sizeof(words) - 1}
 
 // Returns the words, for g_array_unref.
-static inline GArray *seed_words(void) {
+static inline GArray *seed_words() {
     uint64_t sync[EVENT_MAX_OPERANDS], resync[EVENT_MAX_OPERANDS];
     const struct loop_state state = seed_state();
-    const struct loop_state later = {SEED_START_TICKS + 2 * ns_to_ticks(SEED_THRESHOLD_NS), .phase = PHASE_OUTSIDE};
+    const struct loop_state later = {SEED_START_TICKS + 2 * ns_to_ticks(SEED_THRESHOLD_NS),
+                                     .phase = PHASE_OUTSIDE};
     const struct event events[] = {
         {EVENT_SYNC, .operands = sync, .operand_count = state_to_operands(&state, sync)},
         NOTE(PLACE, "f\0a.js\0setTimeout", 1, 2, 3, 1, 1, 1),

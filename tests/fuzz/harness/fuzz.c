@@ -6,19 +6,18 @@
 #include <string.h>
 #include <unistd.h>
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-    (void)status, (void)type, (void)walk;
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *) {
     return remove(path);
 }
 
-static void remove_folder(void) {
+static void remove_folder() {
     nftw(fuzz_folder(), remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-const char *fuzz_folder(void) {
+const char *fuzz_folder() {
     static char *folder;
     if (!folder) {
-        folder = g_dir_make_tmp("uvtrace-fuzz-XXXXXX", NULL);
+        folder = g_dir_make_tmp("uvtrace-fuzz-XXXXXX", nullptr);
         g_assert(folder);
         atexit(remove_folder);
     }
@@ -26,7 +25,7 @@ const char *fuzz_folder(void) {
 }
 
 const char *fuzz_file(const char *name, const void *data, size_t size) {
-    g_autofree char *path = g_build_filename(fuzz_folder(), name, NULL);
+    g_autofree char *path = g_build_filename(fuzz_folder(), name, nullptr);
     const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0 || write(fd, data, size) != (ssize_t)size || ftruncate(fd, (off_t)size) < 0)
         g_error("cannot write %s", path);

@@ -2,18 +2,17 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 // Decodes one input. True if it was understood all the way, as every seed must be.
 bool fuzz_one(const uint8_t *data, size_t size);
 
 // Hands some valid inputs to fuzz_seed(), which the driver provides.
-void fuzz_make_seeds(void);
+void fuzz_make_seeds();
 void fuzz_seed(const void *data, size_t size);
 
 // A private folder, which is removed with its files at exit.
-const char *fuzz_folder(void);
+const char *fuzz_folder();
 // Writes a file there, and returns its path, which stays valid.
 const char *fuzz_file(const char *name, const void *data, size_t size);
 

@@ -9,7 +9,7 @@ static const char *corpus;
 void fuzz_seed(const void *data, size_t size) {
     static int seeds;
     g_autofree char *path = g_strdup_printf("%s/seed-%d", corpus, seeds++);
-    if (!g_file_set_contents(path, data, (gssize)size, NULL))
+    if (!g_file_set_contents(path, data, (gssize)size, nullptr))
         g_error("cannot write %s", path);
 }
 

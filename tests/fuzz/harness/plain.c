@@ -22,9 +22,9 @@ void fuzz_seed(const void *data, size_t size) {
 
 int main(int count, char **arguments) {
     for (int i = 1; i < count; i++) {
-        g_autofree char *data = NULL;
+        g_autofree char *data = nullptr;
         gsize size = 0;
-        if (!g_file_get_contents(arguments[i], &data, &size, NULL))
+        if (!g_file_get_contents(arguments[i], &data, &size, nullptr))
             g_error("cannot read %s", arguments[i]);
         fuzz_one((const uint8_t *)data, size);
     }

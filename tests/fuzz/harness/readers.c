@@ -25,26 +25,28 @@ static const char additions[] =
     " (2, 'g', '/node_modules/m/b.js', 3, 'js', 'dependency'),"
     " (3, 'read', NULL, NULL, 'native', 'runtime');"
     "INSERT INTO stacks VALUES (1, NULL, 1), (2, 1, 2), (3, 2, 3);"
-    "INSERT INTO samples SELECT NULL, 1, id * 600000, 600000, 'timers', 'none', 'cpu', id FROM stacks;"
+    "INSERT INTO samples SELECT NULL, 1, id * 600000, 600000, 'timers', 'none', 'cpu', id FROM "
+    "stacks;"
     "INSERT INTO diagnoses SELECT id, 'cpu', 9, 1, 1, 1, 'read', 2, 0.9, 'readFileSync', 1, 3,"
     " 'GET /', 3, 'a note' FROM stalls;"
     "INSERT INTO source_lines VALUES ('/node_modules/m/b.js', 3, 'g()')";
 
-sqlite3 *open_seed_trace(void) {
+sqlite3 *open_seed_trace() {
     path = fuzz_file("trace.db", "", 0);
     struct error err;
     struct store *store =
         store_open(&(struct store_options){path, "record", NS_PER_S, 1, SEED_THRESHOLD_NS}, &err);
-    struct stream *stream = stream_open(store, &(struct loop_info){.queues_traced = true}, NULL);
+    struct stream *stream = stream_open(store, &(struct loop_info){.queues_traced = true}, nullptr);
     g_autoptr(GArray) words = seed_words();
     const uint32_t *at = (const void *)words->data, *end = at + words->len;
     while (at < end)
-        at = stream_feed(stream, at, end, NULL);
+        at = stream_feed(stream, at, end, nullptr);
     stream_close(stream, 0);
     if (store_close(store, &err) < 0)
         g_error("%s", err.text);
     sqlite3 *database;
-    if (sqlite3_open(path, &database) || sqlite3_exec(database, additions, NULL, NULL, NULL))
+    if (sqlite3_open(path, &database) ||
+        sqlite3_exec(database, additions, nullptr, nullptr, nullptr))
         g_error("%s", sqlite3_errmsg(database));
     nowhere = fopen("/dev/null", "we");
     return database;
@@ -56,8 +58,9 @@ static bool read_by_scan(const struct read_request *request, struct error *err) 
         return false;
     const struct scan_range range = {request->from_ns, request->to_ns, request->iteration,
                                      UINT64_MAX};
-    struct scan *scan = request->variant < 2 * SCAN_CHUNK ? scan_open(trace, 1, range, request->variant)
-                                                        : scan_open_chunk(trace, 1, request->variant);
+    struct scan *scan = request->variant < 2 * SCAN_CHUNK
+                            ? scan_open(trace, 1, range, request->variant)
+                            : scan_open_chunk(trace, 1, request->variant);
     bool has_span = false;
     for (const struct scan_item *item; (item = scan_next(scan));) {
         has_span |= item->type == SCAN_SPAN;
@@ -72,30 +75,35 @@ static bool read_by_scan(const struct read_request *request, struct error *err) 
 static bool read_by_sql(const struct read_request *request, struct error *err) {
     static const char *const tables[] = {"spans", "iterations", "events", "jobs", "gaps"};
     g_autofree char *query =
-        g_strconcat("SELECT * FROM ", tables[request->variant % G_N_ELEMENTS(tables)], NULL);
+        g_strconcat("SELECT * FROM ", tables[request->variant % G_N_ELEMENTS(tables)], nullptr);
     struct query_outcome outcome;
     return print_query(path, query, RESULT_JSON, nowhere, &outcome, err) == 0;
 }
 
 static bool read_by_report(const struct read_request *request, struct error *err) {
-    const struct report_options options = {path, request->variant & 1, request->variant & 2, request->variant & 4 ? 1 : NOT_GIVEN, request->iteration ? request->iteration : NOT_GIVEN};
-    return print_report(&options, nowhere, &(struct report_outcome){0}, err) == 0;
+    const struct report_options options = {path, request->variant & 1, request->variant & 2,
+                                           request->variant & 4 ? 1 : NOT_GIVEN,
+                                           request->iteration ? request->iteration : NOT_GIVEN};
+    return print_report(&options, nowhere, &(struct report_outcome){}, err) == 0;
 }
 
 static bool read_by_export(const struct read_request *request, struct error *err) {
     static const char *const formats[] = {"chrome", "cpuprofile", "folded"};
-    const struct export_options options = {
-        path, fuzz_file("out", "", 0), formats[request->variant % G_N_ELEMENTS(formats)],      EXPORT_NO_STALL,
-        0,    request->from_ns,        request->to_ns};
-    return export_trace(&options, &(struct error){0}, err) == 0;
+    const struct export_options options = {path,
+                                           fuzz_file("out", "", 0),
+                                           formats[request->variant % G_N_ELEMENTS(formats)],
+                                           EXPORT_NO_STALL,
+                                           0,
+                                           request->from_ns,
+                                           request->to_ns};
+    return export_trace(&options, &(struct error){}, err) == 0;
 }
 
-static struct code_place as_generated(G_GNUC_UNUSED void *context, const struct code_place *place) {
+static struct code_place as_generated(void *, const struct code_place *place) {
     return *place;
 }
 
-static bool in_no_module(G_GNUC_UNUSED void *context, const char *module,
-                         G_GNUC_UNUSED uint64_t offset, G_GNUC_UNUSED struct code_place *place) {
+static bool in_no_module(void *, const char *module, uint64_t, struct code_place *) {
     fuzz_use_text(module);
     return false;
 }
@@ -114,7 +122,8 @@ static bool read_by_explain(const struct read_request *request, struct error *er
 
 static bool read_by_view(const struct read_request *request, struct error *err) {
     enum { WIDTH = 80, HEIGHT = 24 };
-    static const char *const keys[] = {"\rjj +l", "Gk\r]", "3\r", "4j\r", "5", "-n k", "f\r", "6s", "/g\rw"};
+    static const char *const keys[] = {"\rjj +l", "Gk\r]", "3\r", "4j\r", "5",
+                                       "-n k",    "f\r",   "6s",  "/g\rw"};
     const struct tui_options options = {request->variant & 1, TUI_UNSET, TUI_UNSET, TUI_UNSET};
     struct app *app = app_open(path, &options, err);
     if (!app)
@@ -139,8 +148,9 @@ static bool read_by_diff(const struct read_request *request, struct error *err) 
 }
 
 static bool (*const readers[READER_COUNT])(const struct read_request *, struct error *) = {
-    read_by_scan, read_by_sql, read_by_report, read_by_export, read_by_explain, read_by_view, read_by_diff};
+    read_by_scan,    read_by_sql,  read_by_report, read_by_export,
+    read_by_explain, read_by_view, read_by_diff};
 
 bool read_seed_trace(const struct read_request *request) {
-    return readers[request->reader % READER_COUNT](request, &(struct error){0});
+    return readers[request->reader % READER_COUNT](request, &(struct error){});
 }

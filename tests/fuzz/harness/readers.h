@@ -2,11 +2,10 @@
 #pragma once
 
 #include <sqlite3.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 // Makes the trace. The connection is for the target to change it with.
-sqlite3 *open_seed_trace(void);
+sqlite3 *open_seed_trace();
 
 enum { READ_BY_SCAN, READER_COUNT = 7 };
 

@@ -4,17 +4,15 @@
 
 enum { TURNS = 2000, SLEEP_MS = 400, COMPUTE_MS = 150 };
 
-static long cpu_ms(void) {
+static long cpu_ms() {
     struct timespec time;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return time.tv_sec * 1000 + time.tv_nsec / 1000000;
 }
 
-static void idle(uv_idle_t *handle) {
-    (void)handle;
-}
+static void idle(uv_idle_t *) {}
 
-int main(void) {
+int main() {
     static uv_loop_t loops[2];
     static uv_idle_t idlers[2];
     for (int i = 0; i < 2; i++) {

@@ -5,12 +5,12 @@
 #include <sys/resource.h>
 #include <uv.h>
 
-int main(void) {
+int main() {
     sigset_t blocked;
-    sigprocmask(SIG_BLOCK, NULL, &blocked);
+    sigprocmask(SIG_BLOCK, nullptr, &blocked);
     for (int number = 1; number < 32; number++) {
         struct sigaction action;
-        sigaction(number, NULL, &action);
+        sigaction(number, nullptr, &action);
         printf("signal %d: %d %d\n", number, sigismember(&blocked, number),
                action.sa_handler == SIG_IGN);
     }

@@ -12,12 +12,12 @@ static void on_signal(int number) {
 }
 
 static void work(uv_work_t *request) {
-    printf("pool %d\n", request != NULL);
+    printf("pool %d\n", request != nullptr);
     calls++;
 }
 
 static void after_work(uv_work_t *request, int status) {
-    fprintf(stdout, "after %d %d\n", request != NULL, status);
+    fprintf(stdout, "after %d %d\n", request != nullptr, status);
     calls++;
 }
 
@@ -38,7 +38,7 @@ static void on_idle(uv_idle_t *idle) {
     puts("tail");
 }
 
-int main(void) {
+int main() {
     uv_timer_t timer;
     uv_idle_t idle;
     puts("before");

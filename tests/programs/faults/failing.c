@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <link.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -26,10 +25,10 @@ static int find_shim(struct dl_phdr_info *module, size_t size, void *unused) {
     return 0;
 }
 
-__attribute__((constructor)) static void start(void) {
+[[gnu::constructor]] static void start() {
     first = atol(getenv("FAIL_FIRST"));
     last = atol(getenv("FAIL_LAST"));
-    dl_iterate_phdr(find_shim, NULL);
+    dl_iterate_phdr(find_shim, nullptr);
 }
 
 static void note(const char *line) {

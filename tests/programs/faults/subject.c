@@ -11,7 +11,7 @@
 
 static uint64_t compute_ms;
 
-static uint64_t cpu_ms(void) {
+static uint64_t cpu_ms() {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
@@ -43,22 +43,22 @@ static void run(uv_loop_t *loop, uv_timer_cb callback) {
     uv_timer_start(&timer, callback, 1, 0);
     uv_run(loop, UV_RUN_DEFAULT);
     uv_fs_stat(loop, &request, ".", on_stat);
-    uv_close((uv_handle_t *)&timer, NULL);
+    uv_close((uv_handle_t *)&timer, nullptr);
     uv_run(loop, UV_RUN_DEFAULT);
 }
 
 static void *run_second(void *loop) {
     run(loop, greet);
-    return NULL;
+    return nullptr;
 }
 
-static void print_surroundings(void) {
-    sigset_t blocked = {0}, pending = {0};
-    sigprocmask(SIG_BLOCK, NULL, &blocked);
+static void print_surroundings() {
+    sigset_t blocked = {}, pending = {};
+    sigprocmask(SIG_BLOCK, nullptr, &blocked);
     sigpending(&pending);
     for (int number = 1; number < NSIG; number++) {
-        struct sigaction action = {0};
-        sigaction(number, NULL, &action);
+        struct sigaction action = {};
+        sigaction(number, nullptr, &action);
         if (action.sa_handler || sigismember(&blocked, number) || sigismember(&pending, number))
             printf("signal %d is in use\n", number);
     }
@@ -75,9 +75,9 @@ int main(int count, char **arguments) {
     if (uv_loop_init(&first) != 0 || uv_loop_init(&second) != 0)
         return 1;
     run(&first, compute);
-    if (pthread_create(&thread, NULL, run_second, &second) != 0)
+    if (pthread_create(&thread, nullptr, run_second, &second) != 0)
         return 2;
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
     print_surroundings();
     printf("closed: %d %d\n", uv_loop_close(&first), uv_loop_close(&second));
     return 7;

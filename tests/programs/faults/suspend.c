@@ -13,9 +13,9 @@ enum { SECOND_NS = 1000000000, LEAP_S = 3600 };
 static const volatile int64_t *hidden_ns;
 static int (*real)(clockid_t, struct timespec *);
 
-__attribute__((constructor)) static void start(void) {
+[[gnu::constructor]] static void start() {
     const int file = open(getenv("SUSPEND_FILE"), O_RDONLY);
-    hidden_ns = mmap(NULL, sizeof *hidden_ns, PROT_READ, MAP_SHARED, file, 0);
+    hidden_ns = mmap(nullptr, sizeof *hidden_ns, PROT_READ, MAP_SHARED, file, 0);
     close(file);
     real = dlsym(RTLD_NEXT, "clock_gettime");
 }

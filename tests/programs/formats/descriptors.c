@@ -14,7 +14,7 @@ enum { FILES = 64, PARENT_TURNS = 5000, CHILD_TURNS = 70 };
 
 static void on_idle(uv_idle_t *idle) {
     if (--*(int *)idle->data == 0)
-        uv_close((uv_handle_t *)idle, NULL);
+        uv_close((uv_handle_t *)idle, nullptr);
 }
 
 static void run_loop(int turns) {

@@ -1,11 +1,9 @@
 // One thread that runs two loops in turn: 30 iterations of one, and 60 of the other.
 #include <uv.h>
 
-static void on_idle(uv_idle_t *idle) {
-    (void)idle;
-}
+static void on_idle(uv_idle_t *) {}
 
-int main(void) {
+int main() {
     static uv_loop_t loops[2];
     static uv_idle_t idles[2];
     for (int i = 0; i < 2; i++) {

@@ -24,7 +24,7 @@ static void run_timer(uv_timer_cb callback) {
     uv_run(&loop, UV_RUN_DEFAULT);
 }
 
-static int serve(void) {
+static int serve() {
     setsid();
     closefrom(0);
     for (int i = 0; i < LOG_COPIES; i++)
@@ -36,7 +36,7 @@ static int serve(void) {
     return 7;
 }
 
-int main(void) {
+int main() {
     int status;
     unlink("log");
     run_timer(nothing);
@@ -45,5 +45,5 @@ int main(void) {
     wait(&status);
     printf("daemon: %d\n", status);
     fflush(stdout);
-    return execlp("cat", "cat", "log", NULL);
+    return execlp("cat", "cat", "log", nullptr);
 }

@@ -18,7 +18,7 @@ int main(int count, char **arguments) {
             void (*run_plugin)(int) = dlsym(plugins[i], "run_plugin");
             dlsym(plugins[i], "missing");
             run_plugin(rounds == 1 ? 300 : 0);
-            printf("dlerror kept: %d\n", dlerror() != NULL);
+            printf("dlerror kept: %d\n", dlerror() != nullptr);
         }
         for (int i = 0; paths[i]; i++)
             dlclose(plugins[i]);

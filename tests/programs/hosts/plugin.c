@@ -23,19 +23,19 @@ void run_plugin(int nap_ms) {
     uv_timer_start(&timer, nap, 1, 0);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_fs_stat(&loop, &request, ".", on_stat);
-    uv_close((uv_handle_t *)&timer, NULL);
+    uv_close((uv_handle_t *)&timer, nullptr);
     uv_run(&loop, UV_RUN_DEFAULT);
     printf("closed: %d\n", uv_loop_close(&loop));
 }
 
 static void *run_briefly(void *unused) {
     run_plugin(0);
-    return NULL;
+    return nullptr;
 }
 
 // The loader holds its lock meanwhile.
-__attribute__((constructor)) static void wait_for_a_loop(void) {
+[[gnu::constructor]] static void wait_for_a_loop() {
     pthread_t thread;
-    if (getenv("LOOP_WHILE_LOADING") && pthread_create(&thread, NULL, run_briefly, NULL) == 0)
-        pthread_join(thread, NULL);
+    if (getenv("LOOP_WHILE_LOADING") && pthread_create(&thread, nullptr, run_briefly, nullptr) == 0)
+        pthread_join(thread, nullptr);
 }

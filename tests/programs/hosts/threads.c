@@ -46,12 +46,12 @@ static int hold_loader(struct dl_phdr_info *module, size_t size, void *unused) {
 }
 
 static void *list_modules(void *unused) {
-    dl_iterate_phdr(hold_loader, NULL);
+    dl_iterate_phdr(hold_loader, nullptr);
     return "listed";
 }
 
 // The child inherits the loader's lock, held by a thread that it does not have.
-static void fork_and_run(void) {
+static void fork_and_run() {
     sem_wait(&holding);
     if (fork() == 0) {
         alarm(10);
@@ -74,7 +74,7 @@ int main(int count, char **arguments) {
     sem_init(&holding, 0, 0);
     sem_init(&forked, 0, 0);
     run_timer(nothing);
-    pthread_create(&thread, NULL, forks ? list_modules : run_and_be_cancelled, NULL);
+    pthread_create(&thread, nullptr, forks ? list_modules : run_and_be_cancelled, nullptr);
     if (forks)
         fork_and_run();
     pthread_join(thread, &result);

@@ -8,7 +8,7 @@ static uv_loop_t *loop;
 static uv_tcp_t server, client, accepted;
 static uv_udp_t udp;
 
-#define CLOSE(handle) uv_close((uv_handle_t *)(handle), NULL)
+#define CLOSE(handle) uv_close((uv_handle_t *)(handle), nullptr)
 
 static void on_signal(uv_signal_t *handle, int number) {
     CLOSE(handle);
@@ -70,7 +70,7 @@ static void on_connect(uv_connect_t *request, int status) {
     uv_shutdown(&shutdown_request, request->handle, on_shutdown);
 }
 
-static void start_network(void) {
+static void start_network() {
     static uv_connect_t connect_request;
     static uv_udp_send_t send_request;
     struct sockaddr_in any, bound;
@@ -90,7 +90,7 @@ static void start_network(void) {
                 on_udp_send);
 }
 
-static void start_jobs(void) {
+static void start_jobs() {
     static uv_work_t naps[3];
     static uv_fs_t times, reading, synchronous;
     static uv_getaddrinfo_t address;
@@ -100,17 +100,17 @@ static void start_jobs(void) {
     struct sockaddr_in local;
     uv_queue_work(loop, &naps[0], nap, on_napped);
     uv_queue_work(loop, &naps[1], nap, on_napped);
-    uv_queue_work(loop, &naps[2], nap, NULL);
-    const int file = uv_fs_open(loop, &synchronous, "watched", O_CREAT | O_RDWR, 0600, NULL);
+    uv_queue_work(loop, &naps[2], nap, nullptr);
+    const int file = uv_fs_open(loop, &synchronous, "watched", O_CREAT | O_RDWR, 0600, nullptr);
     uv_fs_utime(loop, &times, "watched", 1000, 2000, on_fs);
     uv_fs_read(loop, &reading, file, &(uv_buf_t){bytes, 1}, 1, 0, on_fs);
-    uv_getaddrinfo(loop, &address, on_address, "127.0.0.1", NULL, NULL);
+    uv_getaddrinfo(loop, &address, on_address, "127.0.0.1", nullptr, nullptr);
     uv_ip4_addr("127.0.0.1", 80, &local);
     uv_getnameinfo(loop, &name, on_name, (struct sockaddr *)&local, NI_NUMERICHOST);
     uv_random(loop, &randomness, bytes, sizeof bytes, 0, on_random);
 }
 
-int main(void) {
+int main() {
     uv_signal_t signal_handle;
     uv_async_t async;
     uv_poll_t poll;
@@ -127,7 +127,8 @@ int main(void) {
     uv_pipe(ends, 0, 0);
     uv_poll_init(loop, &poll, ends[1]);
     uv_poll_start(&poll, UV_WRITABLE, on_poll);
-    uv_spawn(loop, &process, &(uv_process_options_t){on_exit_, "true", (char *[]){"true", NULL}});
+    uv_spawn(loop, &process,
+             &(uv_process_options_t){on_exit_, "true", (char *[]){"true", nullptr}});
     uv_fs_event_init(loop, &event);
     uv_fs_event_start(&event, on_fs_event, ".", 0);
     uv_fs_poll_init(loop, &file_poll);

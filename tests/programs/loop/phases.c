@@ -42,7 +42,7 @@ static void on_write(uv_write_t *request, int status) {
 
 static void on_idle(uv_idle_t *handle) {
     puts("idle on_idle");
-    uv_close((uv_handle_t *)handle, NULL);
+    uv_close((uv_handle_t *)handle, nullptr);
 }
 
 static void on_timer(uv_timer_t *handle) {
@@ -62,7 +62,7 @@ static void on_check(uv_check_t *handle) {
     uv_handle_t *quiet[] = {(void *)&prepare, (void *)&check, (void *)&reader, (void *)&writer,
                             (void *)&full};
     for (int i = 0; i < 5; i++)
-        uv_close(quiet[i], NULL);
+        uv_close(quiet[i], nullptr);
     uv_close((uv_handle_t *)&timer, on_close);
 }
 
@@ -81,7 +81,7 @@ int main(int count, char **arguments) {
     static char plenty[4 << 20];
     uv_loop_t *loop = uv_default_loop();
     open_pair(loop, &writer, &reader);
-    open_pair(loop, &full, NULL);
+    open_pair(loop, &full, nullptr);
     uv_read_start((uv_stream_t *)&reader, on_alloc, on_read);
     uv_write(&stuck_request, (uv_stream_t *)&full, &(uv_buf_t){plenty, sizeof plenty}, 1,
              on_cancelled);

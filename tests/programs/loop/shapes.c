@@ -12,7 +12,7 @@ static uv_timer_t timers[2];
 static uv_loop_t other;
 static jmp_buf escape;
 
-static uint64_t cpu_ms(void) {
+static uint64_t cpu_ms() {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
@@ -64,7 +64,7 @@ static void close_everything(uv_timer_t *timer) {
 
 static void *run_on_thread(void *unused) {
     run_timer(&other, block, 10);
-    return NULL;
+    return nullptr;
 }
 
 static void repeat_and_block(uv_timer_t *timer) {
@@ -96,17 +96,17 @@ int main(int count, char **arguments) {
         run_timer(loop, fork_and_go_on, 5);
     } else if (!strcmp(shape, "daemon")) {
         run_timer(loop, nothing, 5);
-        close_everything(NULL);
+        close_everything(nullptr);
         run_timer(&other, block, 5);
     } else if (!strcmp(shape, "thread")) {
         run_timer(loop, nothing, 5);
-        pthread_create(&thread, NULL, run_on_thread, NULL);
-        pthread_join(thread, NULL);
+        pthread_create(&thread, nullptr, run_on_thread, nullptr);
+        pthread_join(thread, nullptr);
     } else if (!strcmp(shape, "outside")) {
         run_timer(loop, nothing, 5);
         usleep(300000);
         run_timer(loop, nothing, 5);
-        block(NULL);
+        block(nullptr);
         run_timer(loop, nothing, 5);
     } else if (!strcmp(shape, "repeat")) {
         uv_timer_init(loop, &timers[0]);

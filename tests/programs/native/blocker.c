@@ -5,28 +5,27 @@
 static volatile unsigned long total;
 static int sleeps;
 
-static inline __attribute__((always_inline)) void rebuild_index(void) {
+[[gnu::always_inline]] static inline void rebuild_index() {
     struct timespec pause = {0, 400000000};
     if (sleeps)
-        nanosleep(&pause, NULL); // <- sleeps
+        nanosleep(&pause, nullptr); // <- sleeps
     // clang-format off
     for (const uint64_t end = uv_hrtime() + 400000000; !sleeps && uv_hrtime() < end;)
         for (int i = 0; i < 1000000; i++) total++; // <- computes
     // clang-format on
 }
 
-static __attribute__((noinline)) void refresh(void) {
+[[gnu::noinline]] static void refresh() {
     rebuild_index(); // <- inlines
     total++;
 }
 
 static void on_timer(uv_timer_t *timer) {
     refresh();
-    uv_close((uv_handle_t *)timer, NULL);
+    uv_close((uv_handle_t *)timer, nullptr);
 }
 
-int main(int count, char **arguments) {
-    (void)arguments;
+int main(int count, char **) {
     sleeps = count > 1;
     uv_timer_t timer;
     uv_timer_init(uv_default_loop(), &timer);

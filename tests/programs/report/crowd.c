@@ -7,13 +7,11 @@ static void work_for(uint64_t ns) {
         continue;
 }
 
-static void quick(uv_check_t *check) {
-    (void)check;
+static void quick(uv_check_t *) {
     work_for(200);
 }
 
-static void slow(uv_check_t *check) {
-    (void)check;
+static void slow(uv_check_t *) {
     work_for(30000000);
 }
 
