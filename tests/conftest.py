@@ -33,8 +33,12 @@ def node():
 
 
 @pytest.fixture(scope="session")
-def newest_node():
-    return max(all_nodes(), key=lambda node: node.major)
+def newest_libuv():
+    """The prefix of the shared libuv that came with the newest Node that has one."""
+    for node in sorted(all_nodes(), key=lambda node: -node.major):
+        if (node.path.parent.parent / "lib" / "libuv.so").exists():
+            return node.path.parent.parent
+    pytest.skip("no Node with a shared libuv is installed")
 
 
 @pytest.fixture(autouse=True)

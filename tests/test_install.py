@@ -106,7 +106,8 @@ def test_the_shim_exports_only_what_it_interposes(uvtrace):
     assert exports - exports_of(libc) == {"__asan_default_options"}
 
 
-def test_the_shim_builds_against_musl():
+def test_the_shim_builds_against_musl(monkeypatch):
+    monkeypatch.setenv("REALGCC", "gcc")
     options = ["-DUVTRACE_SHIM_ONLY=ON", "-DUVTRACE_STRICT=ON", "-DCMAKE_C_COMPILER=musl-gcc"]
     run("cmake", "-S", ROOT, "-B", "musl", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Debug", *options)
     run("cmake", "--build", "musl", timeout=600)

@@ -225,8 +225,8 @@ def test_a_ring_cannot_tell_of_more_time_than_the_machine_has_been_up(
 
 COUNT = "WITH RECURSIVE n(i) AS (SELECT 1000 UNION ALL SELECT i + 1 FROM n LIMIT {})"
 MORE_STALLS = f"""{COUNT.format(N // 4)} INSERT INTO stalls
-        SELECT i, {{loop}}, i, i * 1e8, 6e7 + i, 0, 'poll', 'none', 1, NULL, NULL, 0, 0, 0, 0
-        FROM n;
+        SELECT i, {{loop}}, i, i * 1e8, 6e7 + i, 0, 'poll', 'none', 1, NULL, NULL,
+        0, 0, 0, 0, 0, 0 FROM n;
     INSERT INTO frames SELECT id, 'f' || id, id || '.js', 1, 'js', 'application' FROM stalls
         WHERE id >= 1000;
     INSERT INTO stacks SELECT id, NULL, id FROM frames WHERE id >= 1000;

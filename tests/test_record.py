@@ -314,7 +314,7 @@ def test_events_that_were_overwritten_are_counted(recording):
 def test_a_ring_that_is_cut_short_does_not_end_the_recorder(recording):
     recorder, trace = recording()
     tell(recorder, "block 100")
-    wait_until(lambda: rows_so_far(trace, STALLS))
+    wait_until(lambda: [row for row in rows_so_far(trace, STALLS) if not row["ongoing"]])
     os.truncate(ring_of(recorder), 0)
     wait_until(lambda: trace.rows("SELECT 1 FROM trace WHERE end_ns > 2e9"))
     os.kill(command_of(recorder), signal.SIGKILL)

@@ -14,10 +14,7 @@ def link(request, uvtrace):
     """Compiler flags for Debian's libuv, which runs timers first, and one that runs them last."""
     if request.param == "1.44":
         return []
-    node = request.getfixturevalue("newest_node")
-    folder = node.path.parent.parent / "lib"
-    if not (folder / "libuv.so").exists():
-        pytest.skip("no Node with a shared libuv is installed")
+    folder = request.getfixturevalue("newest_libuv") / "lib"
     return [f"-I{folder.parent}/include", f"-L{folder}", f"-Wl,-rpath,{folder}"]
 
 

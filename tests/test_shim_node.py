@@ -59,6 +59,7 @@ def test_a_stall_has_its_phase_and_queue(uvtrace, each_node, script, place):
     [
         ["slow.js"],
         ["imports.mjs"],
+        ["awaits.mjs"],
         ["--import", "./agent.mjs", "imports.mjs"],
         ["--import", "./agent.mjs", "slow.js"],
         ["--require", "./agent.js", "imports.mjs"],
@@ -73,7 +74,9 @@ def test_loading_is_start_up_and_what_follows_is_not(uvtrace, each_node, argumen
         "slow.js",
         f"{BLOCK}; require('child_process').execSync('true'); setImmediate(() => {{ {BLOCK} }});",
     )
-    write("imports.mjs", "import './slow.js';")
+    write("imports.mjs", "import 'node:os'; import './between.mjs';")
+    write("between.mjs", "import './slow.js';")
+    write("awaits.mjs", "import './imports.mjs'; await null;")
     write("agent.js", "setInterval(() => {}, 1).unref();")
     write("agent.mjs", "import './agent.js'; await new Promise((done) => setTimeout(done, 5));")
     trace = uvtrace.record(each_node, *arguments, flags=PATIENT)

@@ -5,6 +5,7 @@
 #include "tracer/thread.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -68,9 +69,11 @@ static bool is_locked(int folder, const char *name, struct stat *status) {
     return locked;
 }
 
+// In doubt there is one, so that a ring is left for it rather than removed unread.
 bool folder_probe_collector(int folder) {
-    struct stat status = {};
-    listening = is_locked(folder, COLLECTOR_LOCK_NAME, &status) && status.st_nlink;
+    struct stat status;
+    errno = 0;
+    listening = is_locked(folder, COLLECTOR_LOCK_NAME, &status) && errno != ENOENT;
     return listening;
 }
 

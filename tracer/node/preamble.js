@@ -5,6 +5,7 @@
   if (typeof require !== 'function' || typeof process.nextTick !== 'function') return;
   const { ArrayBuffer, ArrayPrototypeIncludes, ObjectDefineProperty, Uint32Array } = primordials;
   const { ObjectGetOwnPropertyDescriptor, ObjectPrototypeHasOwnProperty } = primordials;
+  const { StringPrototypeStartsWith } = primordials;
 
   // As struct node_shared, and enum entry_progress.
   const shared = new Uint32Array(new ArrayBuffer(12));
@@ -46,24 +47,32 @@
   // An accessor sees each evaluation begin, and unlike a wrapper adds no frame to stack traces.
   let evaluated = false;
   const modulePrototype = internalBinding('module_wrap').ModuleWrap.prototype;
-  const evaluate = ObjectGetOwnPropertyDescriptor(modulePrototype, 'evaluate');
-  const restore = () =>
-    ObjectDefineProperty(modulePrototype, 'evaluate', { __proto__: null, ...evaluate });
-  ObjectDefineProperty(modulePrototype, 'evaluate', {
-    __proto__: null,
-    get() {
-      try {
-        evaluated = shared[ENTRY] === LOADED || !hasPreloads() || isEntry(this.url);
-      } catch {
-        evaluated = true;
-      }
-      if (evaluated) restore();
-      return evaluate.value;
-    },
-    set(value) {
-      evaluate.value = value;
-    },
-  });
+  function watchEvaluation(method) {
+    const original = ObjectGetOwnPropertyDescriptor(modulePrototype, method);
+    if (original === undefined) return;
+    ObjectDefineProperty(modulePrototype, method, {
+      __proto__: null,
+      get() {
+        try {
+          evaluated ||= shared[ENTRY] === LOADED || beginsProgram(this.url);
+        } catch {
+          evaluated = true;
+        }
+        if (evaluated)
+          ObjectDefineProperty(modulePrototype, method, { __proto__: null, ...original });
+        return original.value;
+      },
+      set(value) {
+        original.value = value;
+      },
+    });
+  }
+  watchEvaluation('evaluate');
+  watchEvaluation('evaluateSync');
+
+  // Node evaluates its own modules as soon as they are imported, while the others still load.
+  const beginsProgram = (url) =>
+    hasPreloads() ? isEntry(url) : !StringPrototypeStartsWith(url, 'node:');
 
   const option = (name) => require('internal/options').getOptionValue(name);
   const hasPreloads = () =>

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-typedef long (*function)(long, long, long, long, long, long);
+typedef long (*function)(long, long, long, long, long, long, long); // syscall() takes seven.
 
 static uintptr_t shim_start, shim_end;
 static long first, last;
@@ -34,9 +34,9 @@ static int find_shim(struct dl_phdr_info *module, size_t size, void *unused) {
 static void note(const char *line) {
     enum { HERE = -100, APPEND_OR_CREATE = 02101 };
     const function call = (function)dlsym(RTLD_NEXT, "syscall");
-    const long file = call(SYS_openat, HERE, (long)"failed", APPEND_OR_CREATE, 0600, 0);
-    call(SYS_write, file, (long)line, (long)strlen(line), 0, 0);
-    call(SYS_close, file, 0, 0, 0, 0);
+    const long file = call(SYS_openat, HERE, (long)"failed", APPEND_OR_CREATE, 0600, 0, 0);
+    call(SYS_write, file, (long)line, (long)strlen(line), 0, 0, 0);
+    call(SYS_close, file, 0, 0, 0, 0, 0);
 }
 
 static bool fails(const void *caller, const char *line) {
@@ -51,13 +51,13 @@ static bool fails(const void *caller, const char *line) {
 }
 
 #define FALLIBLE(name, failure)                                                                    \
-    long failing_##name(long, long, long, long, long, long) __asm__(#name);                        \
-    long failing_##name(long a, long b, long c, long d, long e, long f) {                          \
+    long failing_##name(long, long, long, long, long, long, long) __asm__(#name);                  \
+    long failing_##name(long a, long b, long c, long d, long e, long f, long g) {                  \
         static function real;                                                                      \
         if (!real)                                                                                 \
             real = (function)dlsym(RTLD_NEXT, #name);                                              \
         return fails(__builtin_return_address(0), #name "\n") ? (failure)                          \
-                                                              : real(a, b, c, d, e, f);            \
+                                                              : real(a, b, c, d, e, f, g);         \
     }
 
 // clang-format off
