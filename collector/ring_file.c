@@ -37,7 +37,7 @@ static int map_guarded(struct ring_file *file) {
     void *start =
         mmap(nullptr, ring_bytes(RING_MAX_BLOCKS), PROT_READ | PROT_WRITE, MAP_SHARED, file->fd, 0);
     if (start == MAP_FAILED)
-        return errno;
+        return MAX(errno, 1);
     guarded[file->guard] = (uintptr_t)start;
     file->header = start;
     return 0;

@@ -279,6 +279,8 @@ static const uint32_t *whole_events(const uint32_t *at, size_t count) {
     struct event event;
     uint64_t delta_ticks;
     at = event_decode(at, end, &event, &fold->payload, &delta_ticks);
+    if (!at)
+        return end;
     if (delta_ticks)
         fold_elapse(fold, delta_ticks, &sink, stream);
     fold_apply(fold, &event, &sink, stream);

@@ -8,7 +8,7 @@
 
 // Returns how many rings could be read.
 static size_t read_rings(const struct rings_folder *folder, struct store *store) {
-    g_autofree struct tracing *tracing = g_new0(struct tracing, 1);
+    struct tracing *tracing = g_new0(struct tracing, 1);
     tracing->store = store;
     tracing->site_names = site_names_open(store);
     tracing->unseen = true;
@@ -29,6 +29,7 @@ static size_t read_rings(const struct rings_folder *folder, struct store *store)
         count++;
     }
     site_names_close(tracing->site_names);
+    g_free(tracing);
     return count;
 }
 

@@ -81,8 +81,8 @@ static void leave_outermost(struct thread *thread, struct uv_loop *loop, bool al
     const uint64_t ticks = stamp(thread);
     if (loop)
         alive_look_after_run(thread, loop, ticks);
-    emit_edge(thread, EVENT_RUN_END, alive,
-              ticks - thread->outermost.cpu_read_ticks >= CPU_READING_TICKS, ticks);
+    const bool reads_cpu = ticks - thread->outermost.cpu_read_ticks >= CPU_READING_TICKS;
+    emit_edge(thread, EVENT_RUN_END, alive, reads_cpu, ticks);
 }
 
 // A longjmp or an exception has left uv_run without coming back through the hook.

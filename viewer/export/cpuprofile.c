@@ -61,9 +61,8 @@ static void fail_on_spool(struct exporter *exporter) {
 
 static void copy_list(struct exporter *exporter, const char *name, FILE *list) {
     fprintf(exporter->out, ",\n\"%s\":[", name);
-    if (fflush(list) != 0 || ferror(list))
+    if (fflush(list) != 0 || ferror(list) || fseek(list, 0, SEEK_SET) != 0)
         fail_on_spool(exporter);
-    rewind(list);
     char block[BUFSIZ];
     for (size_t size;
          exporter_step(exporter, 0) && (size = fread(block, 1, sizeof block, list)) > 0;)

@@ -16,7 +16,8 @@ int main(int count, char **arguments) {
         }
         for (int i = 0; paths[i]; i++) {
             void (*run_plugin)(int) = dlsym(plugins[i], "run_plugin");
-            dlsym(plugins[i], "missing");
+            if (dlsym(plugins[i], "missing"))
+                return 1;
             run_plugin(rounds == 1 ? 300 : 0);
             printf("dlerror kept: %d\n", dlerror() != nullptr);
         }
