@@ -294,6 +294,7 @@ static const uint32_t *whole_events(const uint32_t *at, size_t count) {
 static const uint32_t *fold_until_break(struct stream *stream, const uint32_t *at,
                                         const uint32_t *end) {
     while (at < end) {
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it loses track of where `end` is.
         if (fold_common_word(&stream->fold, *at, &sink, stream)) {
             at++;
         } else {
