@@ -39,6 +39,11 @@ static char *without_details(const char *text) {
             text += kept;
         } else if (g_str_has_prefix(text, anonymous)) {
             text += strlen(anonymous);
+        } else if (g_str_has_prefix(text, "::$_")) { // Clang's name for a lambda, counted from 0.
+            char *end;
+            g_string_append_printf(name, "::{lambda#%lu}",
+                                   strtoul(text + strlen("::$_"), &end, 10) + 1);
+            text = end;
         } else if (g_str_has_prefix(text, qualifier)) {
             text += strlen(" const");
         } else if (g_str_has_prefix(text, "[abi:")) {

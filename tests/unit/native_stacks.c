@@ -248,6 +248,8 @@ static void shortens_names(void **) {
         {"_ZNSt6vectorIiSaIiEE9push_backERKi", "std::vector::push_back"},
         {"_ZZN4node4Wrap4ReadEvENUlP11uv_stream_slE_4_FUNES2_l",
          "node::Wrap::Read::{lambda#1}::_FUN"},
+        {"_ZZN4node4Wrap4ReadEvEN3$_18__invokeEP11uv_stream_sl",
+         "node::Wrap::Read::{lambda#2}::__invoke"},
         {"_ZNK3BoxIiEclEv", "Box::operator()"},
         {"_ZN3BoxlsIiEEvT_", "Box::operator<<"},
         {"_Z4nameB5cxx11v", "name"},
