@@ -62,8 +62,9 @@ static struct stretch_counts counts_so_far(const struct stream *stream) {
             counts.gc_ns += ns;
         } else if (open_span_kind(span) == EVENT_CALLBACK) {
             counts.callbacks++;
-            counts.site =
-                ns >= counts.site_ns ? open_span_argument(span) % SITE_COUNT : counts.site;
+            // A dead loop's last callback ran for longer than its events show.
+            if (ns >= counts.site_ns || stream->died_here)
+                counts.site = open_span_argument(span) % SITE_COUNT;
             counts.site_ns = MAX(counts.site_ns, ns);
         }
     }

@@ -481,6 +481,17 @@ def test_recover_shows_where_a_killed_loop_was(uvtrace, puppet, rings):
     assert report["lost_events"] == 0
 
 
+def test_recover_names_the_callback_that_a_loop_died_in(uvtrace, node, rings):
+    script = """setImmediate(() => {
+        setTimeout(() => process.kill(process.pid, 'SIGKILL'));
+        for (const end = performance.now() + 10; performance.now() < end; );
+    })"""
+    run("env", f"LD_PRELOAD={uvtrace.shim}", node, "-e", script, status=-signal.SIGKILL)
+    uvtrace("recover")
+    (death,) = [stall for stall in Trace(uvtrace, "uvtrace.db").stalls() if stall["ongoing"]]
+    assert (death["phase"], death["callback_kind"]) == ("timers", "timer")
+
+
 def test_a_collector_takes_in_the_rings_of_the_dead(collect, puppet, rings):
     process = puppet()
     tell(process, "hang")
