@@ -88,6 +88,15 @@ def test_the_suggested_command_draws_the_worst_stall(shop):
     assert "STALL of" in shop.text("--iteration", number)
 
 
+def test_an_iteration_is_that_of_the_loop_that_stalled_in_it(uvtrace, node):
+    child = "setTimeout(() => { for (const end = Date.now() + 400; Date.now() < end; ); }, 20)"
+    trace = uvtrace.record(node, "-e", f"child_process.spawn(process.execPath, ['-e', '{child}'])")
+    stall = trace.stalls()[0]
+    assert stall["loop"] != trace.json()["loops"][0]["id"]
+    shown = json.loads(trace.text("--iteration", stall["iteration"], "--json"))
+    assert shown["loop"] == stall["loop"]
+
+
 def test_an_iteration_shows_its_wait_callbacks_and_drains(shop):
     (stall,) = stalls_of(shop, "hashPassword")
     text = flowing(shop.text("--iteration", stall["iteration"]))

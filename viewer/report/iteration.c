@@ -4,6 +4,7 @@
 #include "schemas/names.h"
 #include "schemas/stall_json.h"
 #include "viewer/bar.h"
+#include "viewer/likeliest_loop.h"
 #include "viewer/report/json.h"
 #include "viewer/report/outline.h"
 #include "viewer/report/sections.h"
@@ -12,6 +13,14 @@
 #include <math.h>
 
 enum { MAX_SPANS = 40, MAX_STALLS = 4, MAX_TREE_DEPTH = 8 };
+
+static const struct loop *choose_loop(const struct findings *findings, uint64_t number) {
+    const int64_t id = findings->scope == ALL_LOOPS
+                           ? likeliest_loop(findings->trace, -1, (int64_t)MIN(number, INT64_MAX))
+                           : findings->scope;
+    const struct loop *loop = trace_loop(findings->trace, id);
+    return loop ? loop : findings_loop(findings, 0);
+}
 
 static int explain_absence(const struct findings *findings, const struct loop *loop,
                            uint64_t number, struct error *err) {
@@ -177,7 +186,7 @@ int print_iteration(struct page *page, const struct findings *findings, uint64_t
     if (!findings->loops->len)
         return error_set(err, "there is no iteration to show: no event loop was traced");
     struct trace *trace = findings->trace;
-    const struct loop *loop = findings_loop(findings, 0);
+    const struct loop *loop = choose_loop(findings, number);
     struct iteration iteration;
     if (!number || !trace_iteration(trace, loop->id, number, &iteration))
         return explain_absence(findings, loop, number, err);

@@ -10,13 +10,13 @@ static void print_next_steps(struct page *page, const struct findings *findings)
     const struct stall *worst = findings->worst;
     const char *path = trace_info(findings->trace)->path;
     size_t loop_count = 0;
-    const struct loop *loops = trace_loops(findings->trace, &loop_count);
+    trace_loops(findings->trace, &loop_count);
     page_gap(page);
     if (worst && worst->iteration) {
         g_autofree char *loop = g_strdup_printf(" --loop %" G_GINT64_FORMAT, worst->loop);
         page_put(page, INK_PLAIN, "See the worst stall:  ");
         page_command(page, "report", path, "%s --iteration %" G_GUINT64_FORMAT,
-                     worst->loop == loops[0].id ? "" : loop, worst->iteration);
+                     loop_count == 1 ? "" : loop, worst->iteration);
     }
     if (findings->iterations) {
         page_put(page, INK_PLAIN, "Browse the timeline:  ");

@@ -1,4 +1,5 @@
 #include "viewer/tui/opening.h"
+#include "viewer/likeliest_loop.h"
 
 #include <inttypes.h>
 
@@ -10,28 +11,6 @@ static int refuse_empty(struct trace *trace, struct error *err) {
                      trace_info(trace)->path, notice ? "\n" : "", notice ? notice : "");
 }
 
-// The loop with the longest stall there; failing that, the one that was busiest after start-up.
-static int64_t likeliest_loop(struct trace *trace, const struct tui_options *options) {
-    const int64_t at_ns = (int64_t)options->at_ns, iteration = (int64_t)options->iteration;
-    TRACE_ROWS (row, trace,
-                "SELECT loop FROM stalls WHERE phase != 'startup' AND (?2 < 0 OR iteration = ?2) "
-                "AND (?1 < 0 OR ?1 BETWEEN start_ns - 1000000 AND start_ns + duration_ns) "
-                "ORDER BY duration_ns DESC",
-                at_ns, iteration) {
-        if (trace_loop(trace, row_int(&row, 0)))
-            return row_int(&row, 0);
-    }
-    TRACE_ROWS (row, trace,
-                "SELECT id FROM loops ORDER BY (?1 < 0 OR ?1 BETWEEN start_ns AND end_ns) DESC, "
-                "iterations >= ?2 DESC, busy_ns - (SELECT total(busy_ns) FROM phase_totals "
-                "WHERE loop = id AND phase = 'startup') DESC, id",
-                at_ns, iteration) {
-        if (trace_loop(trace, row_int(&row, 0)))
-            return row_int(&row, 0);
-    }
-    return 0;
-}
-
 int model_open_at(struct model *model, const struct tui_options *options, struct error *err) {
     struct trace *trace = model->trace;
     const bool has_time = options->at_ns != TUI_UNSET,
@@ -41,9 +20,11 @@ int model_open_at(struct model *model, const struct tui_options *options, struct
     if (options->loop != TUI_UNSET && !trace_loop(trace, (int64_t)options->loop))
         return error_set(err, "%s has no loop %" PRIu64 ".\nuvtrace report --json lists its loops.",
                          trace_info(trace)->path, options->loop);
-    model_choose_loop(model, options->top                 ? 0
-                             : options->loop != TUI_UNSET ? (int64_t)options->loop
-                                                          : likeliest_loop(trace, options));
+    model_choose_loop(
+        model, options->top ? 0
+               : options->loop != TUI_UNSET
+                   ? (int64_t)options->loop
+                   : likeliest_loop(trace, (int64_t)options->at_ns, (int64_t)options->iteration));
     if (trace_check(trace, err) < 0)
         return -1;
     if (!model->loop.id)
