@@ -12,7 +12,7 @@ CREATE TABLE diagnoses (
     culprit INTEGER REFERENCES frames,
     share REAL,  -- Of the stall that was spent in the culprit or below it, from 0 to 1.
     native_call TEXT,  -- What the culprit was in: JSON.parse, pbkdf2Sync.
-    caller INTEGER REFERENCES frames,  -- The application's nearest frame, if the culprit is a dependency's.
+    caller INTEGER REFERENCES frames,  -- For a dependency's culprit: the application's nearest frame, or else another package's.
     stack INTEGER REFERENCES stacks,  -- The most sampled one that holds the culprit.
     request TEXT,
     samples INTEGER NOT NULL,

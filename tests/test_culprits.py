@@ -97,6 +97,53 @@ def test_a_dependency_is_shown_with_the_applications_call(uvtrace, node):
     assert stall["share"] > 0.8
 
 
+def install(package, source):
+    folder = Path("node_modules", package)
+    folder.mkdir(parents=True)
+    (folder / "index.js").write_text(source)
+
+
+# Asleep, so that each part has its share whatever the machine's load.
+SLEEP = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, {});"
+
+
+def test_an_installed_program_is_shown_as_its_dependencys_caller(uvtrace, node):
+    install(
+        "@tools/slow",
+        f"function grind() {{ {SLEEP.format(300)} }}\nexports.run = () => void grind();\n",
+    )
+    install(
+        "@tools/server",
+        "const slow = require('@tools/slow');\n"
+        "setTimeout(function onJob() {\n  slow.run();\n}, 20);\n",
+    )
+    stall = worst_stall(uvtrace, node, "node_modules/@tools/server/index.js")
+    assert (stall["function"], stall["line"]) == ("grind", 1)
+    assert (stall["caller_function"], stall["caller_line"]) == ("onJob", 3)
+
+
+def test_a_framework_gives_way_to_the_plugin_that_it_calls(uvtrace, node):
+    install(
+        "builder",
+        f"""function read() {{ {SLEEP.format(250)} }}
+        function write() {{ {SLEEP.format(250)} }}
+        function render(plugin) {{ plugin(); }}
+        exports.build = (plugin) => {{
+            let chain = Promise.resolve().then(read).then(() => render(plugin)).then(write);
+            for (let i = 0; i < 2000; i++) chain = chain.then(() => {{}});
+        }};""",
+    )
+    Path("app.js").write_text(
+        f"function filter() {{\n  {SLEEP.format(400)}\n}}\n"
+        "setTimeout(require('builder').build, 20, filter);\n"
+    )
+    trace = uvtrace.record(node, "app.js")
+    stall = trace.stalls()[0]
+    assert (stall["function"], stall["line"]) == ("filter", 2)
+    text = flowing(trace.text())
+    assert "jobs without returning to the loop." in text and "keeps queueing" not in text
+
+
 def test_a_child_that_is_waited_for_is_named_without_its_arguments(uvtrace, node):
     stall = worst_stall(uvtrace, node, PROGRAMS / "culprits/exec-sync-slow-command.js")
     assert (stall["native_call"], stall["wait_call"]) == ("execSync", "epoll_pwait (child sleep)")

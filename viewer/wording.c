@@ -252,10 +252,13 @@ enum starver stall_starver(const struct stall *stall) {
     return STARVED_BY_NOTHING;
 }
 
-// Unless it was seen to queue, the culprit may be a job that other code queued many times.
+// Unless it was seen to queue, the culprit may be a job that other code queued many times. With
+// under half of the stall, it may be one job among thousands of others.
 static void append_queuer(GString *text, const struct stall *stall) {
     static const char *const queueing[] = {"nextTick", "queueMicrotask", "then", nullptr};
     const bool seen = stall->native_call && g_strv_contains(queueing, stall->native_call);
+    if (!seen && stall->share < 0.5)
+        return;
     g_autofree char *place =
         frame_is_named(&stall->culprit) ? nullptr : frame_place(&stall->culprit);
     g_string_append_printf(text, ": %s keeps queueing them%s",

@@ -2,6 +2,8 @@
 
 #include "collector/stacks/tally.h"
 
+#include <string.h>
+
 // The user's functions, by the path that called them.
 struct node {
     const struct frame *function;
@@ -136,12 +138,26 @@ static struct node *heaviest_child(const struct node *node) {
     return heaviest;
 }
 
-static struct node *choose_node(const struct node *root) {
-    struct node *node = heaviest_child(root);
-    for (struct node *child;
-         node && (child = heaviest_child(node)) && 2 * child->weight_ns >= root->weight_ns;)
+// The deepest node from `node` down that holds at least half of `whole_ns`.
+static struct node *descend(struct node *node, uint64_t whole_ns) {
+    for (struct node *child; (child = heaviest_child(node)) && 2 * child->weight_ns >= whole_ns;)
         node = child;
     return node;
+}
+
+// A framework's function is not to blame if it spent most of its time in the application's.
+static struct node *prefer_application(struct node *chosen) {
+    if (chosen->function->owner == OWNER_APPLICATION)
+        return chosen;
+    struct node *node = descend(chosen, chosen->weight_ns);
+    while (node != chosen && node->function->owner != OWNER_APPLICATION)
+        node = node->parent;
+    return node;
+}
+
+static struct node *choose_node(const struct node *root) {
+    struct node *heaviest = heaviest_child(root);
+    return heaviest ? prefer_application(descend(heaviest, root->weight_ns)) : nullptr;
 }
 
 // Where a sample was in a node's function: the innermost call of it, and what that had called.
@@ -170,10 +186,32 @@ static struct visit find_visit(const struct stack *stack, const struct node *lea
     return visit;
 }
 
-static const struct frame *nearest_application_frame(const struct stack *stack) {
-    while (stack && stack->frame->owner != OWNER_APPLICATION)
-        stack = stack->caller;
-    return stack ? stack->frame : nullptr;
+// The length of a path up to the end of its package's folder; 0 if it is in no package.
+static size_t package_length(const char *file) {
+    static const char folder[] = "/node_modules/";
+    const char *name = file ? g_strrstr(file, folder) : nullptr;
+    if (!name)
+        return 0;
+    name += sizeof folder - 1;
+    const char *end = strchrnul(name, '/');
+    return (size_t)((*name == '@' && *end ? strchrnul(end + 1, '/') : end) - file);
+}
+
+static bool is_in_other_package(const char *file, const char *than) {
+    const size_t length = package_length(file);
+    return length && (length != package_length(than) || memcmp(file, than, length) != 0);
+}
+
+// A program that npm installed has no application frames, so another package's has to do.
+static const struct frame *find_caller(const struct stack *call) {
+    const struct frame *other = nullptr;
+    for (const struct stack *stack = call; stack; stack = stack->caller) {
+        if (stack->frame->owner == OWNER_APPLICATION)
+            return stack->frame;
+        if (!other && is_in_other_package(stack->frame->file, call->frame->file))
+            other = stack->frame;
+    }
+    return other;
 }
 
 static void describe_node(const struct node *node, const struct sample *samples, size_t count,
@@ -200,7 +238,7 @@ static void describe_node(const struct node *node, const struct sample *samples,
     }
     culprit->stack = tally_finish(&stacks, 0);
     if (culprit->stack && culprit->frame && culprit->frame->owner == OWNER_DEPENDENCY)
-        culprit->caller = nearest_application_frame(find_visit(culprit->stack, node, node).call);
+        culprit->caller = find_caller(find_visit(culprit->stack, node, node).call);
 }
 
 static const struct stack *most_sampled_stack(const struct sample *samples, size_t count) {
