@@ -98,3 +98,11 @@ def test_a_real_fix(uvtrace, node):
 def test_a_trace_of_nothing_cannot_be_compared(uvtrace, shop):
     result = uvtrace("diff", shop, edited(shop, "DELETE FROM loops"), status=2)
     assert "no event loop was traced" in result.stderr and not result.stdout
+
+
+def test_a_long_path_breaks_after_a_folder(uvtrace, shop, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    file = "/app/node_modules/@scope/package/src/Engines/Manager.js"
+    trace = edited(shop, STEADY + f"UPDATE frames SET file = '{file}', line = 105")
+    lines = [line.strip() for line in uvtrace("diff", trace, trace).stdout.splitlines()]
+    assert lines[lines.index("@scope/package/src/Engines/") + 1] == "Manager.js:105"

@@ -76,7 +76,8 @@ static void make_room(struct page *page, int indent, int columns) {
     page_tab(page, indent);
 }
 
-// A word longer than a line, such as a path, runs on to the next.
+// A word longer than a line, such as a path, runs on to the next. It breaks after a folder if it
+// can, since half of a line number reads as a whole one.
 static void put_word(struct page *page, int indent, enum ink ink, const char *word) {
     make_room(page, indent, text_columns(word));
     while (*word) {
@@ -87,6 +88,9 @@ static void put_word(struct page *page, int indent, enum ink ink, const char *wo
             if (room < 0)
                 break;
         }
+        const char *slash = *end ? memrchr(word, '/', (size_t)(end - word)) : nullptr;
+        if (slash && slash > word)
+            end = slash + 1;
         page_put(page, ink, "%.*s", (int)(end - word), word);
         word = end;
         if (*word)
