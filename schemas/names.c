@@ -86,3 +86,7 @@ const enum phase *phases_in_order(enum phase_order order, size_t *count) {
     *count = order == ORDER_BROWSER ? COUNT(browser) : COUNT(libuv) - 1;
     return order == ORDER_BROWSER ? browser : libuv + (order == ORDER_TIMERS_LAST);
 }
+
+const char *call_as_written(const char *function) {
+    return function && !strcmp(function, "importModuleDynamicallyCallback") ? "import()" : function;
+}

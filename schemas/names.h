@@ -18,6 +18,9 @@ const char *handle_type_name(uint32_t type);  // A uv_handle_type.
 const char *fs_operation_name(uint32_t type); // A uv_fs_type.
 const char *phase_order_name(uint32_t order);
 
+// A call into the runtime as the program wrote it, where Node's name means nothing. Accepts NULL.
+const char *call_as_written(const char *function);
+
 // The id below `count` that `name_of` calls `name`, or -1.
 int id_of_name(const char *(*name_of)(uint32_t), uint32_t count, const char *name);
 

@@ -270,6 +270,17 @@ def test_a_well_known_blocker_gets_its_remedy(uvtrace, node, call):
     assert BLOCKERS[call] in flowing(trace.text())
 
 
+def test_a_late_import_is_called_so(uvtrace, node):
+    Path("big.mjs").write_text("".join(f"export const f{i} = () => {i};\n" for i in range(300_000)))
+    Path("app.mjs").write_text("setTimeout(function load() {\n  import('./big.mjs');\n}, 20);\n")
+    trace = uvtrace.record(node, "app.mjs", flags=["--profile"])
+    trace = edited(trace, "UPDATE diagnoses SET cause = 'cpu'")
+    assert re.search(r"load +app.mjs:2 +in import\(\)", trace.text())
+    stall = trace.stalls()[0]
+    assert (stall["function"], stall["line"], stall["native_call"]) == ("load", 2, "import()")
+    assert "Import this module at the top level" in flowing(trace.text())
+
+
 STARVERS = {
     "nextTick": "process.nextTick(again, n - 1)",
     "microtask": "Promise.resolve(n - 1).then(again)",

@@ -8,6 +8,7 @@ struct remedy {
 
 // The first match wins. Loading a module also reads files and parses JSON, so it stands first.
 static const struct remedy remedies[] = {
+    {"import()", "Import this module at the top level, so that it loads at start-up."},
     {"require Module._load Module.require node:internal/modules/cjs/loader",
      "Move this require() to the top level, so that it loads at start-up."},
     {"execSync execFileSync spawnSync",

@@ -1,6 +1,7 @@
 #include "collector/stacks/culprit.h"
 
 #include "collector/stacks/tally.h"
+#include "schemas/names.h"
 
 #include <string.h>
 
@@ -230,7 +231,7 @@ static void describe_node(const struct node *node, const struct sample *samples,
     }
     const struct frame *line = tally_finish(&lines, 0);
     culprit->frame = line ? line : any_frame;
-    culprit->native_call = tally_finish(&callees, node->weight_ns / 2);
+    culprit->native_call = call_as_written(tally_finish(&callees, node->weight_ns / 2));
     for (size_t i = 0; i < count; i++) {
         const struct visit visit = find_visit(samples[i].stack, leaves[i], node);
         if (visit.call && visit.call->frame == culprit->frame)

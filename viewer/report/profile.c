@@ -111,8 +111,9 @@ static void add_stack(struct profiler *profiler, GHashTable *tallies, int64_t st
     if (!depth)
         frames[depth++] = in_gc ? &collection : &unknown;
     const size_t owner = find_owner(frames, depth);
-    add_own_time(find_tally(tallies, frames[owner]), frames[owner]->line,
-                 owner && frames[owner]->users ? frames[owner - 1]->function : nullptr, ns);
+    add_own_time(
+        find_tally(tallies, frames[owner]), frames[owner]->line,
+        owner && frames[owner]->users ? call_as_written(frames[owner - 1]->function) : nullptr, ns);
     profiler->visit++;
     for (size_t i = owner; i < depth; i++) {
         struct tally *tally = find_tally(tallies, frames[i]);
