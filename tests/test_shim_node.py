@@ -108,14 +108,14 @@ def test_a_launch_through_npm_and_a_shell(uvtrace):
     trace = uvtrace.record(shutil.which("npm"), "--offline", "--no-update-notifier", "start")
     query = """SELECT script FROM stall_details s JOIN processes USING (pid)
                WHERE phase = 'timers' AND duration_ns > 390e6"""
-    assert trace.rows(query) == [{"script": "app.js"}]
+    assert trace.rows(query) == [{"script": str(Path.cwd() / "app.js")}]
 
 
 def test_no_argument_but_the_script_is_kept(uvtrace, node):
     write("app.js", "")
     write("preload.js", "")
     trace = uvtrace.record(node, "--conditions", "hunter2", "-r", "./preload.js", "app", "hunter2")
-    assert trace.rows("SELECT script FROM processes") == [{"script": "app"}]
+    assert trace.rows("SELECT script FROM processes") == [{"script": str(Path.cwd() / "app")}]
     assert b"hunter2" not in trace.path.read_bytes()
 
 

@@ -37,17 +37,12 @@ void *thunk_for(void *function, enum callback_kind kind) {
 
 // False if the path does not fit.
 static bool absolute_path(const struct module *module, char path[RING_PATH_BYTES]) {
-    size_t length = 0;
-    if (!*module->path) {
-        const ssize_t got = readlink("/proc/self/exe", path, RING_PATH_BYTES);
-        length = got < 0 ? RING_PATH_BYTES : (size_t)got;
-    } else if (*module->path != '/') {
-        length = getcwd(path, RING_PATH_BYTES) ? strlen(path) : RING_PATH_BYTES - 1;
-        path[length++] = '/';
-    }
-    if (length + strlen(module->path) >= RING_PATH_BYTES)
+    if (*module->path)
+        return make_absolute(path, RING_PATH_BYTES, module->path);
+    const ssize_t length = readlink("/proc/self/exe", path, RING_PATH_BYTES);
+    if (length < 0 || length == RING_PATH_BYTES)
         return false;
-    copy_text(path + length, RING_PATH_BYTES - length, module->path);
+    path[length] = '\0';
     return true;
 }
 

@@ -58,3 +58,19 @@ void *map_wiped_on_fork(size_t size) {
 void copy_text(char *to, size_t size, const char *text) {
     *(char *)mempcpy(to, text, strnlen(text, size - 1)) = '\0';
 }
+
+bool make_absolute(char *out, size_t size, const char *path) {
+    size_t length = 0;
+    if (*path != '/') {
+        if (!getcwd(out, size))
+            return false;
+        length = strlen(out);
+        if (length > 1)
+            out[length++] = '/';
+        path += strncmp(path, "./", 2) == 0 ? 2 : 0;
+    }
+    if (length + strlen(path) >= size)
+        return false;
+    copy_text(out + length, size - length, path);
+    return true;
+}

@@ -26,3 +26,6 @@ void *map_wiped_on_fork(size_t size);
 
 // Cuts the text to fit, and always ends it with a NUL.
 void copy_text(char *to, size_t size, const char *text);
+
+// Puts the working folder before a relative path. False if the result does not fit.
+bool make_absolute(char *out, size_t size, const char *path);

@@ -83,7 +83,10 @@ void node_describe(struct ring_identity *identity) {
     const char *version = node_version();
     snprintf(identity->runtime, sizeof identity->runtime, "node%s%s", version ? " " : "",
              version ? version : "");
-    copy_text(identity->script, sizeof identity->script, find_script());
+    // The folder tells apart services that are all started as `node server.js`.
+    const char *script = find_script();
+    if (!*script || !make_absolute(identity->script, sizeof identity->script, script))
+        copy_text(identity->script, sizeof identity->script, script);
 }
 
 bool node_builds_snapshot() {
