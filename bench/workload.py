@@ -116,6 +116,9 @@ ALL = [
     counted("four workers", "message", "workers.js"),
     Workload("C echo server", "request", lambda t: serve(t, [*t.launcher, echo_server()]), False),
     Workload("build of 1,000 processes", "process", build),
+    # Added after the tuning, to show how far it carries over.
+    counted("fetch client and server, untuned", "fetch", "fetches.js"),
+    counted("gzip pipeline, untuned", "line", "pipeline.js"),
 ]
 
 

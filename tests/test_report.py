@@ -121,6 +121,11 @@ def test_an_iteration_of_very_many_callbacks_stays_short(uvtrace):
     assert check["hidden_children"] + sum(s["type"] == "callback" for s in spans) == 300_000
 
 
+def test_a_culprit_from_few_samples_says_so(shop):
+    assert "from only 2 samples" in flowing(edited(shop, "UPDATE diagnoses SET samples = 2").text())
+    assert "from only" not in flowing(edited(shop, "UPDATE diagnoses SET samples = 50").text())
+
+
 def test_fail_over_counts_only_stalls_after_start_up(uvtrace, shop):
     longest_ns = shop.stalls()[0]["duration_ns"]
     assert uvtrace("report", shop, "--fail-over", f"{longest_ns}ns").stdout.startswith("BLOCKED")

@@ -77,6 +77,10 @@ static void print_moment(struct page *page, const struct findings *findings,
                     format_count(stall->iteration).text);
     if (stall->has_culprit && stall->share > 0)
         page_phrase(page, INDENT, " · ", INK_DIM, "%.0f%% in this function", stall->share * 100);
+    enum { ENOUGH_SAMPLES = 5 };
+    if (stall->has_culprit && stall->samples < ENOUGH_SAMPLES)
+        page_phrase(page, INDENT, " · ", INK_DIM, "from only %s sample%s",
+                    format_count(stall->samples).text, plural(stall->samples));
     if (findings->loops->len > 1)
         page_phrase(page, INDENT, " · ", INK_DIM, "loop %" G_GINT64_FORMAT " (%s)", loop->id,
                     label);
