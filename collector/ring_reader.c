@@ -36,8 +36,9 @@ static bool copy_block(struct ring_reader *reader, const struct ring_block *bloc
     atomic_thread_fence(memory_order_acquire);
     if (atomic_load_explicit(&block->sequence, memory_order_relaxed) != reader->sequence)
         return false;
-    const bool lost = batch->resumes && reader->counts_loss && events_before > reader->events;
-    batch->lost_events = lost ? events_before - reader->events : 0;
+    const uint64_t seen = MAX(reader->events, reader->stored_events);
+    const bool lost = batch->resumes && reader->counts_loss && events_before > seen;
+    batch->lost_events = lost ? events_before - seen : 0;
     if (!reader->read_words)
         reader->events = events_before;
     reader->events += count_events(batch->words, batch->count);

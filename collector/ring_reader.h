@@ -4,7 +4,8 @@
 #include "collector/ring_file.h"
 
 struct ring_reader {
-    uint64_t sequence; // The block being read; 0 before the first.
+    uint64_t stored_events; // By an earlier collector, so that missing them is no loss.
+    uint64_t sequence;      // The block being read; 0 before the first.
     uint32_t read_words;
     bool in_block;    // Its state has been taken.
     bool counts_loss; // False until `events` is known to be the writer's count.

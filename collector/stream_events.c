@@ -206,9 +206,13 @@ static bool skip_event(struct stream *stream, const struct event *event, uint64_
     struct fold *fold = &stream->fold;
     const bool syncs = !fold->synced && event->kind == EVENT_SYNC;
     const uint64_t ticks = syncs ? first_operand(event) : fold->state.ticks + delta_ticks;
-    if (ticks_to_ns(ticks) > stream->options.resume.end_ns || event->kind == EVENT_GAP) {
+    if (event->kind == EVENT_GAP) { // What follows it may have been stored too.
+        fold->synced = false;
+        return false;
+    }
+    if (ticks_to_ns(ticks) > stream->options.resume.end_ns) {
         stream_stop_skipping(stream);
-        stream->skipping = event->kind == EVENT_GAP && !stream->begun;
+        stream->skipping = false;
         return false;
     }
     if (syncs) {

@@ -124,7 +124,7 @@ static void on_totals(void *context, const struct totals *totals, struct store_j
     if (thread->tracing->resumes)
         JOB_SQL(job, "INSERT OR REPLACE INTO ring_cursors VALUES (?, ?, ?, ?)",
                 SQL_INT(stream_loop_id(loop->stream)), SQL_TEXT(thread->name), SQL_INT(loop->slot),
-                SQL_INT(thread->reader.events));
+                SQL_INT(MAX(thread->reader.events, thread->reader.stored_events)));
 }
 
 static uint64_t thread_cpu_us(void *context) {
@@ -216,7 +216,7 @@ struct traced_thread *traced_thread_open(struct tracing *tracing, const struct r
         thread->resume = *resume;
     thread->reader = (struct ring_reader){.counts_loss = from_birth || resume,
                                           .unseen = tracing->unseen,
-                                          .events = thread->resume.events};
+                                          .stored_events = thread->resume.events};
     read_identity(thread);
     thread->alive_ns = from_birth; // A tiny time: it has been alive, but when is not known.
     if (check_alive(thread, monotonic_ns()))

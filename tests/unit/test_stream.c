@@ -235,8 +235,38 @@ static void iteration_sums_survive_a_round_trip(void **) {
     }
 }
 
+static void stall_once(struct bench *bench, struct stream *stream) {
+    const uint64_t ticks = ns_to_ticks(bench->now_ns);
+    stream_sync(stream, &(struct loop_state){.ticks = ticks, .busy_since_ticks = ticks});
+    bench->now_ns += 2 * THRESHOLD_NS;
+    add(bench, stream, EVENT_WAIT, wait_argument(WAIT_TIMER, true, 1));
+    bench->now_ns += THRESHOLD_NS;
+    add(bench, stream, EVENT_LEAVE, 0);
+}
+
+// The ring's writer can overtake a new collector among the events that the last one has stored.
+static void a_gap_in_what_is_already_stored_repeats_no_stall(void **state) {
+    struct bench *bench = *state;
+    open_store(bench, 0);
+    const struct stream_options options = {
+        .resume = {.loop = 1, .end_ns = ORIGIN_NS + 9 * THRESHOLD_NS}};
+    struct stream *stream = stream_open(bench->store, &(struct loop_info){}, &options);
+    for (int i = 0; i < 3; i++) {
+        stall_once(bench, stream);
+        if (i < 2)
+            stream_lose(stream, 0);
+    }
+    stall_once(bench, stream);
+    stream_close(stream, bench->now_ns);
+    close_store(bench);
+    assert_int_equal(ask(bench, "SELECT count(*) FROM stalls"), 1);
+    assert_int_equal(ask(bench, "SELECT start_ns FROM stalls"), 9 * THRESHOLD_NS);
+}
+
 int main() {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(a_gap_in_what_is_already_stored_repeats_no_stall, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(tables_match_the_model, set_up, tear_down),
         cmocka_unit_test_setup_teardown(summaries_alone_stay_under_the_cap_too, set_up, tear_down),
         cmocka_unit_test_setup_teardown(any_words_are_safe, set_up, tear_down),

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <term.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -80,7 +81,9 @@ int tty_open(struct error *err) {
     unsetenv("LINES"); // Stale ones would fix the size for good.
     unsetenv("COLUMNS");
     catch_fatal_signals();
-    tty.screen = newterm(nullptr, stdout, stdin);
+    int status; // Asked first, because newterm leaks when it fails.
+    if (setupterm(nullptr, STDOUT_FILENO, &status) == OK && del_curterm(cur_term) == OK)
+        tty.screen = newterm(nullptr, stdout, stdin);
     if (!tty.screen || !tigetstr("cup")) {
         tty_close();
         const char *name = getenv("TERM");
