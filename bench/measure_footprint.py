@@ -58,7 +58,8 @@ def idle_server_bytes(tool: Tool) -> int:
     """Resident memory, and the part of its ring that is allocated but not yet touched."""
     with started(*tool.node(WORKLOADS / "hello.js")) as process:
         read_line(process)
-        pid = children_of(process.pid)[-1] if tool.launcher else process.pid
+        children = children_of(process.pid) if tool.launcher else [process.pid]
+        pid = max(children, key=lambda child: memory_bytes(child, "VmRSS"))
         maps = Path(f"/proc/{pid}/maps").read_text().splitlines()
         rings = sum(os.stat(line.split()[-1]).st_size for line in maps if line.endswith(".ring"))
         return memory_bytes(pid, "VmRSS") - memory_bytes(pid, "RssShmem") + rings

@@ -92,12 +92,13 @@ struct ring_header {
             state;        // Right now. It has no lock: a reader may see it between two values.
         struct fold fold; // What the shim keeps that state with.
     };
+    struct ring_request request; // In the same page as the state, since each request writes both.
 
     uint16_t block_of_sequence[RING_MAX_BLOCKS]; // Indexed by the sequence's remainder.
     struct ring_site sites[SITE_COUNT];
     struct ring_degraded degraded[RING_MAX_DEGRADED];
     char modules[RING_MAX_MODULES][RING_PATH_BYTES];
-    struct ring_request request;
+
     struct ring_sampling sampling;
 };
 

@@ -4,6 +4,8 @@
 #include "tracer/thread.h"
 
 #define EMIT_INLINE [[gnu::always_inline]] static inline
+// A server evicts the shim between events, so each further page that it runs in costs a miss.
+#define EVERY_EVENT [[gnu::hot]]
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
@@ -15,9 +17,9 @@ void writer_start(struct thread *thread);
 void writer_put(struct thread *thread, const struct event *event, uint64_t ticks);
 
 // Stamps nothing, but writes any event and lets it take effect.
-void emit_event(struct thread *thread, const struct event *event, uint64_t ticks);
+[[gnu::cold]] void emit_event(struct thread *thread, const struct event *event, uint64_t ticks);
 // Closes spans that an exception or a longjmp has left open.
-void emit_unwind(struct thread *thread, uint32_t depth);
+[[gnu::cold]] void emit_unwind(struct thread *thread, uint32_t depth);
 
 EMIT_INLINE uint64_t stamp(struct thread *thread) {
     const uint64_t latest = thread->ring->state.ticks;

@@ -88,10 +88,7 @@ EMIT_INLINE void enter(struct thread *thread, uint32_t site, enum callback_kind 
         crowd_begin(&thread->crowd, ticks);
     if (kind == CALLBACK_TIMER) {
         const uint64_t late_us = lateness_us(subject, ticks);
-        emit_event(thread,
-                   &(struct event){EVENT_CALLBACK, callback_argument(site, phase),
-                                   .operand_count = 1, .operands = &late_us},
-                   ticks);
+        emit_with(thread, EVENT_CALLBACK, callback_argument(site, phase), late_us, ticks);
         return;
     }
     if (kind >= CALLBACK_FS)
@@ -138,25 +135,26 @@ EMIT_INLINE void run_callback(void *subject, intptr_t second, intptr_t third, in
 }
 
 // These three run in every iteration, so each gets code in which its kind is a constant.
-[[gnu::noinline]] static void run_idle(void *handle, uint32_t site) {
+EVERY_EVENT [[gnu::noinline]] static void run_idle(void *handle, uint32_t site) {
     run_callback(handle, 0, 0, 0, 0, site, CALLBACK_IDLE);
 }
 
-[[gnu::noinline]] static void run_prepare(void *handle, uint32_t site) {
+EVERY_EVENT [[gnu::noinline]] static void run_prepare(void *handle, uint32_t site) {
     run_callback(handle, 0, 0, 0, 0, site, CALLBACK_PREPARE);
 }
 
-[[gnu::noinline]] static void run_check(void *handle, uint32_t site) {
+EVERY_EVENT [[gnu::noinline]] static void run_check(void *handle, uint32_t site) {
     run_callback(handle, 0, 0, 0, 0, site, CALLBACK_CHECK);
 }
 
-[[gnu::noinline]] static void run_other(void *subject, intptr_t second, intptr_t third,
-                                        intptr_t fourth, intptr_t fifth, uint32_t site) {
+EVERY_EVENT [[gnu::noinline]] static void run_other(void *subject, intptr_t second, intptr_t third,
+                                                    intptr_t fourth, intptr_t fifth,
+                                                    uint32_t site) {
     run_callback(subject, second, third, fourth, fifth, site, sites[site].kind);
 }
 
-void callback_dispatch(void *subject, intptr_t second, intptr_t third, intptr_t fourth,
-                       intptr_t fifth, uint32_t site) {
+EVERY_EVENT void callback_dispatch(void *subject, intptr_t second, intptr_t third, intptr_t fourth,
+                                   intptr_t fifth, uint32_t site) {
     const enum callback_kind kind = sites[site].kind;
     if (kind == CALLBACK_CHECK)
         run_check(subject, site);

@@ -93,8 +93,9 @@ EMIT_INLINE bool is_between_callbacks(const struct thread *thread) {
     return thread->run.loop && span_depth(thread) == thread->run.depth + thread->run.wait_is_open;
 }
 
-static uintptr_t poll_hook(struct uv_loop *loop, intptr_t timeout, intptr_t third, intptr_t fourth,
-                           intptr_t fifth, const struct library *library) {
+EVERY_EVENT static uintptr_t poll_hook(struct uv_loop *loop, intptr_t timeout, intptr_t third,
+                                       intptr_t fourth, intptr_t fifth,
+                                       const struct library *library) {
     struct thread *thread = this_thread;
     if (UNLIKELY(!thread->run.loop) && (thread->ring || thread_was_forked()))
         run_adopt(loop, library);
@@ -180,7 +181,8 @@ EMIT_INLINE void leave_wait(struct thread *thread, int timeout_ms, int ready) {
     FIND_NEXT(real_epoll_pwait, "epoll_pwait");
 }
 
-static int own_epoll_wait(int descriptor, struct epoll_event *events, int count, int timeout_ms) {
+EVERY_EVENT static int own_epoll_wait(int descriptor, struct epoll_event *events, int count,
+                                      int timeout_ms) {
     FIND_NEXT(real_epoll_wait, "epoll_wait");
     struct thread *thread = enter_wait(descriptor, timeout_ms);
     const int ready = real_epoll_wait(descriptor, events, count, timeout_ms);
@@ -188,8 +190,8 @@ static int own_epoll_wait(int descriptor, struct epoll_event *events, int count,
     return ready;
 }
 
-static int own_epoll_pwait(int descriptor, struct epoll_event *events, int count, int timeout_ms,
-                           const sigset_t *signals) {
+EVERY_EVENT static int own_epoll_pwait(int descriptor, struct epoll_event *events, int count,
+                                       int timeout_ms, const sigset_t *signals) {
     FIND_NEXT(real_epoll_pwait, "epoll_pwait");
     struct thread *thread = enter_wait(descriptor, timeout_ms);
     const int ready = real_epoll_pwait(descriptor, events, count, timeout_ms, signals);

@@ -116,8 +116,9 @@ static void wrap_with_care(void *context) {
 }
 
 // To libuv a NULL callback means "none" or "synchronous", so NULL stays NULL.
-CODE_KEEPS_VECTORS void registration_intercept(const struct registration *registration,
-                                               void **arguments, void **stack_arguments) {
+EVERY_EVENT CODE_KEEPS_VECTORS void registration_intercept(const struct registration *registration,
+                                                           void **arguments,
+                                                           void **stack_arguments) {
     const uint32_t position = registration->position;
     void **callback = position < CODE_REGISTER_ARGUMENTS
                           ? &arguments[position]

@@ -16,7 +16,7 @@ enum { PERFORM_CHECKPOINT_SLOT = 6 };
 
 static void (*perform_checkpoint)(struct microtask_queue *, v8_isolate *);
 
-void drains_begin_ticks(const void *) {
+EVERY_EVENT void drains_begin_ticks(const void *) {
     struct thread *thread = this_thread;
     if (UNLIKELY(!thread->ring || !thread->drains.shared))
         return;
@@ -35,7 +35,7 @@ void drains_end_ticks(struct thread *thread, uint64_t ticks) {
 }
 
 // Node checks for microtasks as soon as its tick queue is empty, so this ends tick drains too.
-static void checkpoint_hook(struct microtask_queue *queue, v8_isolate *isolate) {
+EVERY_EVENT static void checkpoint_hook(struct microtask_queue *queue, v8_isolate *isolate) {
     struct thread *thread = this_thread;
     struct drains *drains = &thread->drains;
     const struct ring_header *ring = thread->ring;

@@ -1,6 +1,7 @@
 // An isolate's life: its bootstrap, each call into JavaScript, its GC pauses and its end.
 #include "tracer/node/hooks.h"
 
+#include "tracer/code.h"
 #include "tracer/emit.h"
 #include "tracer/extension.h"
 #include "tracer/node/describe.h"
@@ -126,14 +127,15 @@ EMIT_INLINE v8_local leave_call(v8_local context, uint32_t tick_depth, v8_local 
     return result;
 }
 
-static v8_local call_hook(v8_local function, v8_local context, v8_local receiver, int count,
-                          v8_local *arguments) {
+EVERY_EVENT static v8_local call_hook(v8_local function, v8_local context, v8_local receiver,
+                                      int count, v8_local *arguments) {
     const uint32_t tick_depth = enter_call(context, count, arguments);
     return leave_call(context, tick_depth, v8.call(function, context, receiver, count, arguments));
 }
 
-static v8_local call_in_isolate_hook(v8_local function, v8_isolate *isolate, v8_local context,
-                                     v8_local receiver, int count, v8_local *arguments) {
+EVERY_EVENT static v8_local call_in_isolate_hook(v8_local function, v8_isolate *isolate,
+                                                 v8_local context, v8_local receiver, int count,
+                                                 v8_local *arguments) {
     const uint32_t tick_depth = enter_call(context, count, arguments);
     return leave_call(context, tick_depth,
                       call_in_isolate(function, isolate, context, receiver, count, arguments));
@@ -170,14 +172,20 @@ static bool detour(const char *name, void *hook, void *original) {
     return !function.address || patch_detour(&function, hook, original);
 }
 
+#define V8_CALL_IN_ISOLATE                                                                         \
+    "_ZN2v88Function4CallEPNS_7IsolateENS_5LocalINS_7ContextEEENS3_INS_5ValueEEEiPS7_"
+
+static bool call_only_forwards() {
+    const void *other = v8_export(V8_CALL_IN_ISOLATE);
+    return other && code_is_brief(&v8.module, (const void *)v8.call, other);
+}
+
 // The ends come first: without them an isolate must never be adopted.
 static bool queue_patches() {
     return detour("_ZN2v87Isolate7DisposeEv", dispose_hook, &dispose) &&
            detour("_ZN2v87Isolate12DeinitializeEv", deinitialize_hook, &deinitialize) &&
-           detour(
-               "_ZN2v88Function4CallEPNS_7IsolateENS_5LocalINS_7ContextEEENS3_INS_5ValueEEEiPS7_",
-               call_in_isolate_hook, &call_in_isolate) &&
-           detour(V8_CALL, call_hook, &v8.call);
+           detour(V8_CALL_IN_ISOLATE, call_in_isolate_hook, &call_in_isolate) &&
+           (call_only_forwards() || detour(V8_CALL, call_hook, &v8.call));
 }
 
 void node_install() {

@@ -24,7 +24,7 @@ struct v8_api {
     void (*add_gc_prologue)(v8_isolate *, v8_gc_callback, void *data, int types);
     void (*add_gc_epilogue)(v8_isolate *, v8_gc_callback, void *data, int types);
     v8_local (*call)(v8_local function, v8_local context, v8_local receiver, int count,
-                     v8_local *arguments); // Never the hooked one.
+                     v8_local *arguments); // From V8 13 it leads to our hook on the other.
     v8_local (*new_function)(v8_local context, v8_native, v8_local data, int length,
                              int constructor_behavior, int side_effect_type);
     v8_local (*new_string)(v8_isolate *, const char *text, int type, int length);

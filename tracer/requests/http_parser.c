@@ -1,5 +1,6 @@
 // Notes which HTTP request each of the loop's callbacks works on, from the functions through which
 // llhttp calls Node. Whether that request is then at fault is for the collector to judge.
+#include "tracer/emit.h"
 #include "tracer/extension.h"
 #include "tracer/patch.h"
 
@@ -35,7 +36,7 @@ static struct request_line *line_of(const uint8_t *parser) {
 }
 
 // Each store pairs with an acquire in request_read(), which looks at the serial first and last.
-static void turn_to(const struct request_line *line, bool is_new) {
+EVERY_EVENT static void turn_to(const struct request_line *line, bool is_new) {
     struct ring_request *request = &this_thread->ring->request;
     const uint64_t ticks = this_thread->ring->state.open[0].start_ticks;
     const bool same_callback = GET(request->callback_ticks) == ticks;
@@ -48,7 +49,7 @@ static void turn_to(const struct request_line *line, bool is_new) {
     SET(request->callback_ticks, ticks);
 }
 
-static int on_begin(const uint8_t *parser, const char *start, const char *end) {
+EVERY_EVENT static int on_begin(const uint8_t *parser, const char *start, const char *end) {
     if (followed_ring()) {
         struct request_line *line = slot_of(parser);
         line->complete = false;
@@ -59,7 +60,7 @@ static int on_begin(const uint8_t *parser, const char *start, const char *end) {
     return originals[BEGIN](parser, start, end);
 }
 
-static int on_url(const uint8_t *parser, const char *start, const char *end) {
+EVERY_EVENT static int on_url(const uint8_t *parser, const char *start, const char *end) {
     struct request_line *line = followed_ring() ? line_of(parser) : nullptr;
     if (line && line->url_size < REQUEST_URL_BYTES) {
         const size_t size = (size_t)(end - start), room = REQUEST_URL_BYTES - line->url_size;
@@ -69,7 +70,7 @@ static int on_url(const uint8_t *parser, const char *start, const char *end) {
     return originals[URL](parser, start, end);
 }
 
-static int on_headers(const uint8_t *parser, const char *start, const char *end) {
+EVERY_EVENT static int on_headers(const uint8_t *parser, const char *start, const char *end) {
     if (!followed_ring())
         return originals[HEADERS](parser, start, end);
     struct request_line *line = line_of(parser);
@@ -91,7 +92,7 @@ static int on_body(const uint8_t *parser, const char *start, const char *end) {
     return originals[BODY](parser, start, end);
 }
 
-static int on_complete(const uint8_t *parser, const char *start, const char *end) {
+EVERY_EVENT static int on_complete(const uint8_t *parser, const char *start, const char *end) {
     if (followed_ring())
         turn_to(line_of(parser), false);
     return originals[COMPLETE](parser, start, end);

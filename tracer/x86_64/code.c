@@ -133,7 +133,7 @@ static const void *slot_jump_target(const struct module *module, const uint8_t *
 }
 
 bool code_is_brief(const struct module *module, const uint8_t *function, const void *brief_callee) {
-    enum { MOST_INSTRUCTIONS = 8 };
+    enum { MOST_INSTRUCTIONS = 12 };
     const uint8_t *place = function;
     for (int i = 0; i < MOST_INSTRUCTIONS; i++) {
         struct instruction it;

@@ -1,5 +1,5 @@
 // The ways into the shim that C cannot express. See tracer/code.h.
-        .text
+        .section .text.hot, "ax", @progbits
 
         .balign 16
         .globl  code_thunks
