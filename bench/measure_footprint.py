@@ -3,6 +3,7 @@
 import json
 import os
 import statistics
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -72,8 +73,8 @@ def report() -> Any:
 def storage_rows() -> Iterator[list[str]]:
     seconds = 3 if settings.quick else 30
     command = UVTRACE_RECORD.node(WORKLOADS / "spin.js")
-    with started(*command, env={"BENCH_MEASURED_MS": str(seconds * 1000)}) as process:
-        read_line(process), read_line(process)
+    with started(*command) as process:
+        time.sleep(seconds)
         peak = memory_bytes(process.pid)
     spin = report()
     stored = os.stat(TRACE).st_size / spin["loops"][0]["iterations"]

@@ -6,21 +6,22 @@ those inside the shim. Neither sees what the shim costs the program's caches.
 
 import re
 import statistics
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from harness import SHIM, WORKLOADS, output_of, read_line, settings, started, table
 from tools import UVTRACE_RECORD
-from workload import ORDERS, chosen, wrk
+from workload import ORDERS, chosen, operations_so_far, wrk
 
 
 def shim_share() -> float:
     """Of the samples in the program's last second, which is the measured one."""
     text = output_of("perf", "script", "-i", "perf.data", "-F", "comm,time,ip,dso")
     samples = re.findall(r"^\s*(.+?)\s+([\d.]+):\s+\w+ \((.*)\)$", text, re.MULTILINE)
-    program = [(float(time), dso) for name, time, dso in samples if "uvtrace" not in name]
-    last = [dso for time, dso in program if time > program[-1][0] - 1]
+    program = [(float(at), dso) for name, at, dso in samples if "uvtrace" not in name]
+    last = [dso for at, dso in program if at > program[-1][0] - 1]
     return last.count(str(SHIM)) / len(last)
 
 
@@ -57,15 +58,18 @@ def instructions_per_operation(script: str, path: str | None) -> float:
         "--instr-atstart=no",
         "--callgrind-out-file=callgrind.out",
     ]
-    environment = {"LD_PRELOAD": str(SHIM), "BENCH_MEASURED_MS": "5000"}
+    environment = {"LD_PRELOAD": str(SHIM)}
     with started(*valgrind, settings.node, WORKLOADS / script, env=environment) as process:
-        first = read_line(process)
+        url = f"http://127.0.0.1:{read_line(process)}{path}" if path else None
+        if not url:
+            operations_so_far(process)
         output_of("callgrind_control", "-i", "on", process.pid)
-        operations = (
-            wrk(f"http://127.0.0.1:{first}{path}", 5)[0]
-            if path
-            else int(read_line(process)) - int(first)
-        )
+        if url:
+            operations = wrk(url, 5)[0]
+        else:
+            before = operations_so_far(process)
+            time.sleep(5)
+            operations = operations_so_far(process) - before
         output_of("callgrind_control", "-i", "off", process.pid)
     count = shim_instructions()
     Path("callgrind.out").unlink()

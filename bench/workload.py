@@ -1,8 +1,13 @@
 """The programs whose cost is measured, and how each is driven and counted."""
 
 import functools
+import os
 import re
-from collections.abc import Callable
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +24,7 @@ from harness import (
 )
 from tools import Tool
 
+MEASURED_S = 2
 UNITS_S = {"us": 1e-6, "ms": 1e-3, "s": 1.0}
 
 
@@ -36,12 +42,38 @@ class Run:
         return self.cpu_s / self.operations
 
 
+@dataclass
+class Pairing:
+    """While it is set, the runs of several threads share one core and are measured together."""
+
+    barrier: threading.Barrier | None = None
+
+
+pairing = Pairing()
+SHARED_CORE, *OTHER_CORES = sorted(os.sched_getaffinity(0))
+
+
+def pin(pid: int, cores: Iterable[int]) -> None:
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread.name), cores)
+
+
 class Meter:
     """Reads the CPU time of a launcher and of the program that it started."""
 
     def __init__(self, tool: Tool, pid: int) -> None:
         self.collectors = [pid] if tool.launcher else []
         self.programs = children_of(pid) if tool.launcher else [pid]
+        if pairing.barrier:
+            for program in self.programs:
+                pin(program, [SHARED_CORE])
+            for collector in self.collectors:
+                pin(collector, OTHER_CORES or [SHARED_CORE])
+            pairing.barrier.wait(60)
+        self.restart()
+
+    def restart(self) -> None:
         self.start = self.read()
 
     def read(self) -> tuple[float, float]:
@@ -54,7 +86,10 @@ class Meter:
 
 def wrk(url: str, seconds: int) -> tuple[int, float]:
     """The requests served, and their 99th percentile of latency."""
-    text = output_of("wrk", "-t1", "-c32", f"-d{seconds}s", "--latency", url)
+    cores = ",".join(map(str, OTHER_CORES or [SHARED_CORE]))
+    text = output_of(
+        "taskset", "-c", cores, "wrk", "-t1", "-c32", f"-d{seconds}s", "--latency", url
+    )
     requests = re.search(r"(\d+) requests in", text)
     p99 = re.search(r"99%\s+([\d.]+)(\w+)", text)
     if not requests or not p99 or "Non-2xx" in text:
@@ -67,14 +102,23 @@ def serve(tool: Tool, command: list[Word], path: str = "/", warm_up_s: int = 1) 
         url = f"http://127.0.0.1:{read_line(process)}{path}"
         wrk(url, warm_up_s)
         meter = Meter(tool, process.pid)
-        return meter.finish(*wrk(url, 1))
+        return meter.finish(*wrk(url, MEASURED_S))
+
+
+def operations_so_far(process: subprocess.Popen[str]) -> int:
+    print(file=process.stdin, flush=True)
+    return int(read_line(process))
 
 
 def count(tool: Tool, script: str) -> Run:
     with started(*tool.node(WORKLOADS / script)) as process:
-        before = int(read_line(process))
+        operations_so_far(process)
+        time.sleep(1)
         meter = Meter(tool, process.pid)
-        return meter.finish(int(read_line(process)) - before)
+        before = operations_so_far(process)
+        meter.restart()
+        time.sleep(MEASURED_S)
+        return meter.finish(operations_so_far(process) - before)
 
 
 @functools.cache
@@ -106,6 +150,7 @@ SERVICE = Workload(
     "Express service", "request", lambda t: serve(t, t.node(WORKLOADS / "service.js"), ORDERS, 2)
 )
 HELLO = Workload("hello-world HTTP", "request", lambda t: serve(t, t.node(WORKLOADS / "hello.js")))
+BUILD = Workload("build of 1,000 processes", "process", build)
 ALL = [
     SERVICE,
     HELLO,
@@ -115,7 +160,7 @@ ALL = [
     counted("file reads", "file", "files.js"),
     counted("four workers", "message", "workers.js"),
     Workload("C echo server", "request", lambda t: serve(t, [*t.launcher, echo_server()]), False),
-    Workload("build of 1,000 processes", "process", build),
+    BUILD,
     # Added after the tuning, to show how far it carries over.
     counted("fetch client and server, untuned", "fetch", "fetches.js"),
     counted("gzip pipeline, untuned", "line", "pipeline.js"),

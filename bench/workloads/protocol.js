@@ -2,9 +2,6 @@
 'use strict';
 const fs = require('node:fs');
 
-const WARM_UP_MS = 500;
-const MEASURED_MS = Number(process.env.BENCH_MEASURED_MS ?? 1000);
-
 function say(value) {
   fs.writeSync(1, `${value}\n`);
 }
@@ -13,13 +10,10 @@ function endWithStdin() {
   process.stdin.on('end', () => process.exit()).resume();
 }
 
-// Prints the operations done so far as the measured time begins, and again as it ends.
+// Prints the operations done so far, for each line on stdin.
 exports.count = function (operations) {
   endWithStdin();
-  setTimeout(() => {
-    say(operations());
-    setTimeout(() => say(operations()), MEASURED_MS);
-  }, WARM_UP_MS);
+  process.stdin.on('data', () => say(operations()));
 };
 
 // Prints the port.
