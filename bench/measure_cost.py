@@ -1,7 +1,7 @@
 """CPU time per operation under each tool, against none.
 
-A shared machine's speed drifts by more than most tools cost. So each run has a partner with no tool,
-and the two take turns on one core for the same seconds.
+A shared machine's speed drifts by more than most tools cost. So each run has a partner with no
+tool, and the two take turns on one core for the same seconds.
 """
 
 import functools
