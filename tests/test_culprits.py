@@ -75,10 +75,11 @@ def test_every_tier_gives_each_frame_its_line(uvtrace, each_node, tier):
     script = SAMPLING / "tiers.js"
     stall = uvtrace.record(each_node, *TIERS[tier], *maglev, script).stalls()[0]
     names = ["inner", "middle", "outer"]
-    assert [(frame["function"], frame["line"]) for frame in stall["stack"][:3]] == [
+    stack = [frame for frame in stall["stack"] if frame["function"] != "imul"]  # A builtin.
+    assert [(frame["function"], frame["line"]) for frame in stack[:3]] == [
         (name, *marked_lines(script, f"// {name}")) for name in names
     ]
-    assert stall["stack"][3]["function"] == "onTimer"
+    assert stack[3]["function"] == "onTimer"
 
 
 def test_a_dependency_is_shown_with_the_applications_call(uvtrace, node):
