@@ -43,7 +43,7 @@ static void on_address(uv_getaddrinfo_t *request, int status, struct addrinfo *f
 static void on_name(uv_getnameinfo_t *request, int status, const char *host, const char *service) {}
 static void on_random(uv_random_t *request, int status, void *bytes, size_t size) {}
 static void nap(uv_work_t *request) {
-    usleep(60000);
+    uv_sleep(60); // Unlike usleep, it outlasts the SIGCHLD that may come to this thread.
 }
 static void on_napped(uv_work_t *request, int status) {}
 
