@@ -35,8 +35,12 @@ void chunk_codec_close(struct chunk_codec *codec) {
     g_free(codec);
 }
 
-static void append_frame(struct chunk_codec *codec, const void *plane, size_t plane_size,
-                         size_t *size) {
+// Below zero, zstd leaves the bytes that it finds no match for as they are.
+enum level { FOR_PATTERNS = 1, FOR_NOISE = -50 };
+
+static void append_frame(struct chunk_codec *codec, enum level level, const void *plane,
+                         size_t plane_size, size_t *size) {
+    ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_compressionLevel, level);
     const size_t written = ZSTD_compress2(codec->compressor, codec->out.bytes + *size,
                                           sizeof codec->out.bytes - *size, plane, plane_size);
     if (ZSTD_isError(written)) // There is always room, so this is a failed allocation.
@@ -48,7 +52,7 @@ const void *chunk_encode(struct chunk_codec *codec, const uint32_t *restrict wor
                          size_t *size) {
     if (!codec->compressor) {
         codec->compressor = ZSTD_createCCtx();
-        ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_compressionLevel, 1);
+
         ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_minMatch, 7);
         ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_checksumFlag, 1);
     }
@@ -64,10 +68,10 @@ const void *chunk_encode(struct chunk_codec *codec, const uint32_t *restrict wor
         low_count += planes->has_lows[i];
     }
     *size = 0;
-    append_frame(codec, planes->tops, count * sizeof *planes->tops, size);
-    append_frame(codec, planes->middles, count, size);
-    append_frame(codec, planes->has_lows, count, size);
-    append_frame(codec, planes->lows, low_count, size);
+    append_frame(codec, FOR_PATTERNS, planes->tops, count * sizeof *planes->tops, size);
+    append_frame(codec, FOR_PATTERNS, planes->middles, count, size);
+    append_frame(codec, FOR_PATTERNS, planes->has_lows, count, size);
+    append_frame(codec, FOR_NOISE, planes->lows, low_count, size);
     return codec->out.bytes;
 }
 

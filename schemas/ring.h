@@ -111,3 +111,14 @@ static inline size_t ring_bytes(uint32_t block_count) {
 static inline struct ring_block *ring_block_at(struct ring_header *ring, uint32_t index) {
     return (struct ring_block *)(void *)((char *)ring + ring_bytes(index));
 }
+
+// A read callback starts with empty queues and has one connection's bytes. If those belong to one
+// request, so does all that it runs: the handler, its ticks and its promise jobs. Any other
+// callback may go on to unrelated work, such as the next timer.
+static inline bool is_sole_work_of_a_read(const struct ring_header *ring) {
+    const struct open_span span = ring->state.open[0];
+    return ring->request.alone && ring->state.depth > 0 &&
+           span.start_ticks == ring->request.callback_ticks &&
+           open_span_kind(&span) == EVENT_CALLBACK &&
+           ring->sites[open_span_argument(&span) % SITE_COUNT].kind == CALLBACK_READ;
+}

@@ -41,6 +41,13 @@ def test_job_and_iteration_counts_are_exact(uvtrace, each_node):
     [
         ("setTimeout(block, 20)", ("timers", "none")),
         ("setImmediate(() => process.nextTick(block))", ("check", "nexttick")),
+        (
+            """process.on('uncaughtException', () => {});
+            setTimeout(() => process.nextTick(() => JSON.parse('thrown')), 20);
+            setTimeout(block, 20);
+            for (const end = Date.now() + 30; Date.now() < end; );""",
+            ("timers", "none"),
+        ),
         ("require('fs').stat('.', () => Promise.resolve().then(block))", ("poll", "microtask")),
         ("setTimeout(() => require('child_process').execSync('sleep 0.4'))", ("timers", "none")),
         (

@@ -25,7 +25,7 @@ struct ring_cursor {
 struct drains {
     struct node_shared *shared; // NULL until the preamble has run.
     uint32_t tick_depth;        // The depth inside the open nextTick drain; 0 if none is open.
-    uint32_t call_depth;        // Calls from C++ into JavaScript that are under way.
+    uint32_t call_depth;        // Calls from C++ into JavaScript that are under way in start-up.
     const void *microtasks;     // The queue that is being drained.
 };
 
@@ -46,6 +46,7 @@ struct thread {
     struct crowd crowd;
 
     struct v8_isolate *isolate; // NULL outside Node.
+    const uintptr_t *exit_fp;   // The isolate's; see tracer/node/exit_frame.h.
     event_tap tap;              // Set it in an extension's thread_started.
     bool thorough;              // Likewise: look at what keeps the loop alive before every sleep.
 

@@ -17,17 +17,6 @@ static const char *const methods[] = {
 // Pairs with the releases in the shim's turn_to().
 #define GET(field) atomic_load_explicit(&(field), memory_order_acquire)
 
-// A read callback starts with empty queues and has one connection's bytes. If those belong to one
-// request, so does all that it runs: the handler, its ticks and its promise jobs. Any other
-// callback may go on to unrelated work, such as the next timer.
-static bool is_sole_work_of_a_read(const struct ring_header *ring) {
-    const struct open_span span = ring->state.open[0];
-    return GET(ring->request.alone) && ring->state.depth > 0 &&
-           span.start_ticks == GET(ring->request.callback_ticks) &&
-           open_span_kind(&span) == EVENT_CALLBACK &&
-           ring->sites[open_span_argument(&span) % SITE_COUNT].kind == CALLBACK_READ;
-}
-
 static bool read_line(pid_t pid, uint64_t address, struct request_line *line) {
     const struct iovec to = {line, sizeof *line}, from = {(void *)address, sizeof *line};
     return address && process_vm_readv(pid, &to, 1, &from, 1, 0) == sizeof *line &&

@@ -13,6 +13,7 @@ struct casebook {
     struct casebook_context *context;
     pid_t pid;
     int64_t loop, answered_stall;
+    const struct frame *sourced[2]; // The culprit and caller whose lines were last stored.
     bool keeps_source;
     bool sought_process;
     struct resolver resolver;
@@ -23,6 +24,7 @@ struct casebook {
 };
 
 static void start_table(struct casebook *book) {
+    book->sourced[0] = book->sourced[1] = nullptr;
     book->resolver.table = stack_table_new();
     book->resolver.generation = ++book->context->tables_made;
 }
@@ -216,8 +218,14 @@ void casebook_answer(struct casebook *book, const struct inquiry *inquiry) {
     book->answered_stall = question->stall;
     struct store_job *job = store_job_new(first_answer ? JOB_URGENT : JOB_SUMMARY);
     job_add_diagnosis(job, book->resolver.table, &diagnosis);
-    add_source(book, job, diagnosis.culprit.frame);
-    add_source(book, job, diagnosis.culprit.caller);
+    // A script can take megabytes, so it is not read again for each second of a long stall.
+    if (first_answer || diagnosis.culprit.frame != book->sourced[0] ||
+        diagnosis.culprit.caller != book->sourced[1]) {
+        book->sourced[0] = diagnosis.culprit.frame;
+        book->sourced[1] = diagnosis.culprit.caller;
+        add_source(book, job, diagnosis.culprit.frame);
+        add_source(book, job, diagnosis.culprit.caller);
+    }
     store_submit(options->store, job);
     if (options->on_answer)
         options->on_answer(options->context, question);

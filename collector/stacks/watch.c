@@ -34,7 +34,7 @@ void watch_begin(struct watch *watch) {
 
 // A thread that only computes samples itself, and its samples can be fetched a few at a time.
 static uint64_t stall_step_ns(const struct probe *probe, uint64_t busy_ns) {
-    enum { STEADY_PERIODS = 16, BATCH_PERIODS = 4 };
+    enum { STEADY_PERIODS = 16, BATCH_PERIODS = SAMPLE_SLOTS / 2 };
     const uint64_t period_ns = sampling_period_ns(&probe->context->settings, busy_ns);
     const bool steady = probe->looked_ns - probe->computing_since_ns > STEADY_PERIODS * period_ns;
     return steady && probe->view.sample_count ? BATCH_PERIODS * period_ns : period_ns;

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { PAGE_BYTES = 4096, SEARCH_WINDOW_BYTES = 1 << 20, BUCKET_SHIFT = 12 };
+enum { PAGE_BYTES = 4096, SEARCH_WINDOW_BYTES = 1 << 20, BUCKET_SHIFT = 12, STRETCH_BYTES = 256 };
 constexpr uint64_t MAX_CODE_BYTES = UINT64_C(1) << 32;
 
 struct function {
@@ -145,25 +145,22 @@ bool symbol_table_function_at(struct symbol_table *table, uint64_t address,
     return true;
 }
 
-// Reading the names in order is quicker than following each symbol to its own.
-static GHashTable *offsets_of(const struct symbol_table *table, const char *text, size_t length) {
-    GHashTable *offsets = g_hash_table_new(nullptr, nullptr);
+static GArray *search(const struct symbol_table *table, const char *text, size_t length) {
+    GArray *found = g_array_new(FALSE, FALSE, sizeof(struct elf_symbol));
+    // Reading the names in order is quicker than following each symbol to its own. A flag for each
+    // stretch of them says where a match is worth looking for.
+    g_autofree bool *stretches = g_new0(bool, table->names_size / STRETCH_BYTES + 1);
+    bool any = false;
     for (size_t start = 0; start < table->names_size; start += SEARCH_WINDOW_BYTES) {
         const char *at = table->names + start;
         const char *end = at + MIN(SEARCH_WINDOW_BYTES + length, table->names_size - start);
         for (; at < end && (at = memmem(at, (size_t)(end - at), text, length)); at++)
-            g_hash_table_add(offsets, GSIZE_TO_POINTER(at - table->names));
+            stretches[(size_t)(at - table->names) / STRETCH_BYTES] = any = true;
         release_pages(table, table->names, table->names_size);
     }
-    return offsets;
-}
-
-static GArray *search(const struct symbol_table *table, const char *text, size_t length) {
-    g_autoptr(GHashTable) offsets = offsets_of(table, text, length);
-    GArray *found = g_array_new(FALSE, FALSE, sizeof(struct elf_symbol));
-    const size_t count = g_hash_table_size(offsets) ? table->count : 0;
-    for (const Elf64_Sym *s = table->symbols; s < table->symbols + count; s++) {
-        if (is_defined(table, s) && g_hash_table_contains(offsets, GSIZE_TO_POINTER(s->st_name))) {
+    for (const Elf64_Sym *s = table->symbols; any && s < table->symbols + table->count; s++) {
+        if (is_defined(table, s) && stretches[s->st_name / STRETCH_BYTES] &&
+            strncmp(table->names + s->st_name, text, length) == 0) {
             const struct elf_symbol symbol = {table->names + s->st_name, s->st_value, s->st_size};
             g_array_append_val(found, symbol);
         }

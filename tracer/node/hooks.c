@@ -6,6 +6,7 @@
 #include "tracer/extension.h"
 #include "tracer/node/describe.h"
 #include "tracer/node/drains.h"
+#include "tracer/node/exit_frame.h"
 #include "tracer/node/shared.h"
 #include "tracer/node/startup.h"
 #include "tracer/patch.h"
@@ -55,6 +56,7 @@ static void on_gc(v8_isolate *isolate, int type, int, void *begins) {
 static void adopt_isolate(struct thread *thread, v8_isolate *isolate, v8_local context,
                           v8_local check) {
     thread->isolate = isolate;
+    thread->exit_fp = find_exit_fp(isolate, context);
     thread->startup.check = v8.eternalize(isolate, check);
     thread->drains.shared = v8_bytes(v8.call(check, context, check, 0, nullptr));
     v8.add_gc_prologue(isolate, on_gc, thread, V8_GC_ALL);
@@ -91,19 +93,6 @@ static void try_bootstrap(v8_local context, v8_local arguments[BOOTSTRAP_ARGUMEN
     }
 }
 
-EMIT_INLINE uint32_t enter_call(v8_local context, int count, v8_local *arguments) {
-    if (UNLIKELY(count == BOOTSTRAP_ARGUMENTS && bootstrap_tries < MAX_BOOTSTRAP_TRIES)) {
-        const int host_errno = errno;
-        try_bootstrap(context, arguments);
-        errno = host_errno;
-    }
-    struct thread *thread = this_thread;
-    if (!thread->ring)
-        return 0;
-    thread->drains.call_depth++;
-    return thread->drains.tick_depth;
-}
-
 // Only JavaScript can tell, and here there is a context and a handle scope to ask in.
 static void check_entry(struct thread *thread, v8_local context) {
     v8_local check = thread->startup.check;
@@ -114,31 +103,52 @@ static void check_entry(struct thread *thread, v8_local context) {
     thread->startup.check = check;
 }
 
-EMIT_INLINE v8_local leave_call(v8_local context, uint32_t tick_depth, v8_local result) {
-    struct thread *thread = this_thread;
-    if (!thread->ring)
-        return result;
-    thread->drains.call_depth--;
+// Most calls need nothing, and are passed on as jumps: a frame of ours would cost each a
+// mispredicted return.
+EMIT_INLINE bool call_needs_care(int count) {
+    const struct thread *thread = this_thread;
+    return UNLIKELY(count == BOOTSTRAP_ARGUMENTS && bootstrap_tries < MAX_BOOTSTRAP_TRIES) ||
+           (thread->ring && UNLIKELY(thread->drains.tick_depth || thread->ring->state.starting));
+}
+
+// `isolate` is NULL for the Call that takes none.
+[[gnu::noinline]] static v8_local call_with_care(v8_local function, v8_isolate *isolate,
+                                                 v8_local context, v8_local receiver, int count,
+                                                 v8_local *arguments) {
+    if (count == BOOTSTRAP_ARGUMENTS && bootstrap_tries < MAX_BOOTSTRAP_TRIES) {
+        const int host_errno = errno;
+        try_bootstrap(context, arguments);
+        errno = host_errno;
+    }
+    struct thread *thread = thread_current();
     // A tick that throws leaves its drain without the look at an empty queue that would end it.
-    if (UNLIKELY(thread->drains.tick_depth && !tick_depth))
+    if (thread && thread->drains.tick_depth && thread->exit_fp && !*thread->exit_fp)
         emit_unwind(thread, thread->drains.tick_depth - 1);
-    if (UNLIKELY(thread->ring->state.starting) && result && !thread->drains.call_depth)
+    const bool starting = thread && thread->ring->state.starting;
+    if (starting)
+        thread->drains.call_depth++;
+    v8_local result = isolate
+                          ? call_in_isolate(function, isolate, context, receiver, count, arguments)
+                          : v8.call(function, context, receiver, count, arguments);
+    if (starting && thread->ring && !--thread->drains.call_depth && result &&
+        thread->ring->state.starting)
         check_entry(thread, context);
     return result;
 }
 
 EVERY_EVENT static v8_local call_hook(v8_local function, v8_local context, v8_local receiver,
                                       int count, v8_local *arguments) {
-    const uint32_t tick_depth = enter_call(context, count, arguments);
-    return leave_call(context, tick_depth, v8.call(function, context, receiver, count, arguments));
+    return call_needs_care(count)
+               ? call_with_care(function, nullptr, context, receiver, count, arguments)
+               : v8.call(function, context, receiver, count, arguments);
 }
 
 EVERY_EVENT static v8_local call_in_isolate_hook(v8_local function, v8_isolate *isolate,
                                                  v8_local context, v8_local receiver, int count,
                                                  v8_local *arguments) {
-    const uint32_t tick_depth = enter_call(context, count, arguments);
-    return leave_call(context, tick_depth,
-                      call_in_isolate(function, isolate, context, receiver, count, arguments));
+    return call_needs_care(count)
+               ? call_with_care(function, isolate, context, receiver, count, arguments)
+               : call_in_isolate(function, isolate, context, receiver, count, arguments);
 }
 
 static void forget_isolate(const v8_isolate *isolate) {
@@ -150,6 +160,7 @@ static void forget_isolate(const v8_isolate *isolate) {
     if (thread->drains.tick_depth)
         emit_unwind(thread, thread->drains.tick_depth - 1);
     thread->isolate = nullptr;
+    thread->exit_fp = nullptr;
     thread->drains.shared = nullptr;
     thread->startup.check = nullptr;
     errno = host_errno;

@@ -79,6 +79,8 @@ EVERY_EVENT static int on_headers(const uint8_t *parser, const char *start, cons
         line->method = parser[METHOD_OFFSET];
         line->complete = true;
     }
+    if (is_sole_work_of_a_read(this_thread->ring)) // Then the handler needs no mark of its own.
+        return originals[HEADERS](parser, start, end);
     SET(this_thread->ring->request.in_handler, true);
     const int result = originals[HEADERS](parser, start, end);
     if (followed_ring()) // The handler may have forked.

@@ -1,46 +1,5 @@
 #include "tracer/sampling/isolate.h"
 
-enum { SEARCHED_WORDS = 4096, NEARBY_BYTES = 4096, MAX_FRAME_MARKER = 2 * 40 };
-
-// Where an isolate keeps its c_entry_fp. All isolates of a process agree; 0 until it is known.
-static _Atomic size_t exit_fp_offset;
-static thread_local size_t probed_offset;
-
-static bool is_nearby_frame(uintptr_t address, uintptr_t below) {
-    return address > below && address - below < NEARBY_BYTES && address % sizeof address == 0;
-}
-
-// An exit frame has a small even marker where its caller, a JavaScript frame, has a context.
-static bool is_exit_frame(uintptr_t address, uintptr_t below) {
-    if (!is_nearby_frame(address, below))
-        return false;
-    const uintptr_t *frame = (const uintptr_t *)address, marker = frame[-1];
-    return marker && marker <= MAX_FRAME_MARKER && marker % 2 == 0 &&
-           is_nearby_frame(frame[0], address) && ((const uintptr_t *)frame[0])[-1] % 2 == 1;
-}
-
-// JavaScript calls this, so one of the isolate's words now points at an exit frame just above.
-static void probe(const void *) {
-    const uintptr_t *words = (const uintptr_t *)v8.current_isolate();
-    for (size_t i = 1; i < SEARCHED_WORDS && !probed_offset; i++) {
-        if (is_exit_frame(words[i], (uintptr_t)__builtin_frame_address(0)))
-            probed_offset = i * sizeof *words;
-    }
-}
-
-static size_t find_exit_fp_offset(v8_isolate *isolate, v8_local context) {
-    if (exit_fp_offset)
-        return exit_fp_offset;
-    v8_local native = v8_new_native(context, probe);
-    if (!native ||
-        !v8_run_function(isolate, context, "(function (probe) { probe(); })", 1, &native))
-        return 0;
-    // The right word has gone back to zero.
-    if (probed_offset && *(const uintptr_t *)((uintptr_t)isolate + probed_offset) == 0)
-        exit_fp_offset = probed_offset;
-    return exit_fp_offset;
-}
-
 // These offsets are part of V8's ABI: kIsolateFastCCallCallerFpOffset and its pc in v8-internal.h.
 static void find_c_call_words(uintptr_t isolate, struct ring_isolate *found) {
     static const struct {
@@ -58,7 +17,7 @@ static void find_c_call_words(uintptr_t isolate, struct ring_isolate *found) {
     }
 }
 
-struct ring_isolate describe_isolate(v8_isolate *isolate, v8_local context) {
+struct ring_isolate describe_isolate(v8_isolate *isolate, const uintptr_t *exit_fp) {
     struct ring_isolate found = {.v8_major = v8.major, .v8_minor = v8.minor};
     void (*const code_range)(v8_isolate *, uint64_t *, uint64_t *) =
         v8_export("_ZN2v87Isolate12GetCodeRangeEPPvPm");
@@ -69,7 +28,6 @@ struct ring_isolate describe_isolate(v8_isolate *isolate, v8_local context) {
         return found;
     code_range(isolate, &found.code_start, &found.code_size);
     builtins_range(isolate, &found.builtins_start, &found.builtins_size);
-    const size_t offset = find_exit_fp_offset(isolate, context);
-    found.exit_fp_at = offset ? (uintptr_t)isolate + offset : 0;
+    found.exit_fp_at = (uintptr_t)exit_fp;
     return found;
 }

@@ -192,10 +192,10 @@ static void thread_started(struct thread *thread) {
         start_sampling(thread, &(struct ring_isolate){});
 }
 
-static void node_bootstrapped(struct thread *thread, v8_local context, v8_local[4]) {
+static void node_bootstrapped(struct thread *thread, v8_local, v8_local[4]) {
     if (!feature_wanted(FEATURE_STACKS))
         return;
-    const struct ring_isolate isolate = describe_isolate(thread->isolate, context);
+    const struct ring_isolate isolate = describe_isolate(thread->isolate, thread->exit_fp);
     if (!isolate.exit_fp_at)
         thread_degrade(thread, "stacks", "uvtrace cannot read the stacks of this version of V8");
     if (self)

@@ -70,11 +70,11 @@ static bool read_characters(const struct heap *heap, uint64_t address, bool one_
                             uint32_t start, uint32_t count, uint16_t *units) {
     if (!one_byte)
         return memory_read(heap->memory, address + 2 * (uint64_t)start, units, 2 * (size_t)count);
-    if (!memory_read(heap->memory, address + start, units, count))
-        return false;
-    for (uint32_t i = count; i-- > 0;)
-        units[i] = ((const uint8_t *)units)[i];
-    return true;
+    const struct bytes narrow = heap_copy(heap, address + start, count);
+    for (size_t i = 0; i < narrow.size; i++)
+        units[i] = narrow.data[i];
+    g_free(narrow.data);
+    return narrow.size == count;
 }
 
 static bool read_units(const struct heap *heap, tagged string, uint32_t start, uint32_t count,

@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <string.h>
 
-enum { LINE_BYTES = 1024, LINE_COUNT = 64, BUDGET_BYTES = 256 << 20, SYMBOL_MAX_BYTES = 64 << 10 };
+enum { LINE_BYTES = 1024, LINE_COUNT = 512, BUDGET_BYTES = 256 << 20, SYMBOL_MAX_BYTES = 64 << 10 };
 
 struct memory {
     struct memory_source source;
@@ -17,7 +17,8 @@ struct memory *memory_open(const struct memory_source *source) {
     struct memory *memory = g_new(struct memory, 1);
     memory->source = *source;
     memory->doubts = 0;
-    memory_renew(memory);
+    memory_forget(memory);
+    memory_renew_budget(memory);
     return memory;
 }
 
@@ -25,8 +26,11 @@ void memory_close(struct memory *memory) {
     g_free(memory);
 }
 
-void memory_renew(struct memory *memory) {
+void memory_renew_budget(struct memory *memory) {
     memory->budget_bytes = BUDGET_BYTES;
+}
+
+void memory_forget(struct memory *memory) {
     memset(memory->line_addresses, 0, sizeof memory->line_addresses);
 }
 

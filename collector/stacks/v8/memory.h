@@ -19,8 +19,9 @@ struct memory;
 struct memory *memory_open(const struct memory_source *source);
 void memory_close(struct memory *memory); // Accepts NULL.
 
-// Forgets what was cached. From one call to the next, reads draw on a budget, and fail without it.
-void memory_renew(struct memory *memory);
+void memory_forget(struct memory *memory); // What was cached.
+// From one call to the next, reads draw on a budget, and fail without it.
+void memory_renew_budget(struct memory *memory);
 
 bool memory_read(struct memory *memory, uint64_t address, void *buffer, size_t size);
 uint64_t memory_word(struct memory *memory, uint64_t address); // 0 on failure.

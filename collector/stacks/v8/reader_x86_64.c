@@ -1,6 +1,7 @@
 #include "collector/stacks/v8/reader.h"
 
 #include "collector/stacks/v8/places.h"
+#include "common/units.h"
 
 #include <string.h>
 
@@ -23,6 +24,8 @@ struct v8_reader {
     struct code_map *codes;
     struct places *places;
     uint32_t cached_major_gc; // The sequence under which those two were filled.
+    uint64_t memory_since_ns; // All that the heap's cache holds was read after this,
+    uint32_t memory_gc;       // under this sequence.
     struct js_frame *regexp, *wasm;
 };
 
@@ -314,9 +317,22 @@ static bool walk_sample(struct walk *walk) {
     return !in_v8_code;
 }
 
+// Memory that was read after a sample was taken is as good as any that could be read now, unless a
+// collection has moved it. So samples that are fetched together share their reads.
+static void freshen_memory(struct v8_reader *reader, const struct stack_sample *sample,
+                           uint32_t gc) {
+    memory_renew_budget(reader->heap.memory);
+    if (sample->time_ns && sample->time_ns < reader->memory_since_ns && gc == reader->memory_gc &&
+        gc % 2 == 0)
+        return;
+    memory_forget(reader->heap.memory);
+    reader->memory_since_ns = monotonic_ns();
+    reader->memory_gc = gc;
+}
+
 bool v8_read_stack(struct v8_reader *reader, const struct stack_sample *sample,
                    struct gc_sequence gc, struct js_stack *stack) {
-    memory_renew(reader->heap.memory);
+    freshen_memory(reader, sample, gc.any);
     if (gc.major != reader->cached_major_gc || places_count(reader->places) > MAX_PLACES) {
         places_forget(reader->places);
         code_map_forget(reader->codes);

@@ -87,6 +87,26 @@ static bool ends_line(uint16_t unit, uint16_t next) {
     return unit == '\n' || (unit == '\r' && next != '\n') || unit == 0x2028 || unit == 0x2029;
 }
 
+static bool may_end_line(uint16_t unit) {
+    return (uint16_t)(unit - ('\r' + 1)) >= 0x2028 - ('\r' + 1);
+}
+
+// The first of `count` units that may end a line, or `count`. Groups are tested in vectors.
+static uint32_t skip_text(const uint16_t *units, uint32_t count) {
+    enum { GROUP = 16 };
+    uint32_t at = 0;
+    for (; at + GROUP <= count; at += GROUP) {
+        uint16_t found = 0;
+        for (size_t i = 0; i < GROUP; i++)
+            found |= may_end_line(units[at + i]);
+        if (found)
+            break;
+    }
+    while (at < count && !may_end_line(units[at]))
+        at++;
+    return at;
+}
+
 static bool scan_more(struct script *script, const struct heap *heap, tagged object) {
     const uint32_t rest = script->length - script->scanned, count = MIN(rest, SCAN_UNITS);
     const tagged source = heap_field(heap, object, SCRIPT_SOURCE);
@@ -97,9 +117,8 @@ static bool scan_more(struct script *script, const struct heap *heap, tagged obj
         !heap_string_units(heap, source, script->scanned, count + (count < rest), units))
         return false;
     // NOLINTEND(clang-analyzer-unix.Malloc)
-    for (uint32_t i = 0; i < count; i++) {
-        if ((uint16_t)(units[i] - ('\r' + 1)) < 0x2028 - ('\r' + 1) ||
-            !ends_line(units[i], units[i + 1]))
+    for (uint32_t i = 0; (i += skip_text(units + i, count - i)) < count; i++) {
+        if (!ends_line(units[i], units[i + 1]))
             continue;
         const uint32_t start = script->scanned + i + 1;
         g_array_append_val(script->line_starts, start);
