@@ -35,34 +35,46 @@ EMIT_INLINE uint32_t span_depth(const struct thread *thread) {
     return thread->ring->state.depth - thread->leaving;
 }
 
-EMIT_INLINE void emit_quickly(struct thread *thread, enum event_kind kind, uint32_t argument,
-                              uint32_t operand_count, uint64_t operand, uint64_t ticks) {
+// Whether two more words, at this time, can be put().
+EMIT_INLINE bool has_room(const struct thread *thread, uint64_t ticks) {
+    return LIKELY(ticks - thread->ring->state.ticks <= DELTA_MAX &&
+                  thread->cursor.used_words < thread->cursor.quick_words);
+}
 
+// `depth` is span_depth(). Where that is a constant, most of the fold is compiled away.
+EMIT_INLINE void put(struct thread *thread, const struct event *event, uint32_t depth,
+                     uint64_t ticks) {
     struct fold *fold = &thread->ring->fold;
     struct ring_cursor *cursor = &thread->cursor;
-    const uint64_t delta = ticks - fold->state.ticks;
-    uint32_t used = cursor->used_words;
-    if (UNLIKELY(delta > DELTA_MAX || used >= cursor->quick_words ||
-                 operand >= OPERAND_CONTINUES)) {
-        const uint64_t operands[] = {operand};
-        emit_event(thread, &(struct event){kind, argument, false, operand_count, 0, operands},
-                   ticks);
-        return;
-    }
-    const struct event event = {kind, argument, thread->leaving, operand_count, 0, &operand};
     struct ring_block *block = cursor->block;
-    if (operand_count) {
-        block->words[used++] = (uint32_t)operand;
+    uint32_t used = cursor->used_words;
+    const uint32_t word = event_word(event->kind, event->argument) |
+                          (uint32_t)thread->leaving * WORD_LEAVES |
+                          (uint32_t)(ticks - fold->state.ticks);
+    if (event->operand_count) {
+        block->words[used++] = (uint32_t)event->operands[0];
         cursor->prefix_words++;
     }
-    block->words[used++] =
-        event_word(kind, argument) | (event.leaves ? WORD_LEAVES : 0) | (uint32_t)delta;
+    block->words[used++] = word;
     cursor->used_words = used;
     // Pairs with the collector's acquire: it must not see the count before the words.
     atomic_store_explicit(&block->used_words, used, memory_order_release);
     thread->leaving = false;
     fold->state.ticks = ticks;
-    fold_apply(fold, &event, &state_keeper, nullptr);
+    fold->state.depth = depth; // Only a callback is ever leaving, and closing it takes no more.
+    fold_apply(fold, event, &state_keeper, nullptr);
+}
+
+EMIT_INLINE void emit_quickly(struct thread *thread, enum event_kind kind, uint32_t argument,
+                              uint32_t operand_count, uint64_t operand, uint64_t ticks) {
+    if (has_room(thread, ticks) && LIKELY(operand < OPERAND_CONTINUES)) {
+        put(thread, &(struct event){kind, argument, false, operand_count, 0, &operand},
+            span_depth(thread), ticks);
+    } else {
+        const uint64_t operands[] = {operand};
+        emit_event(thread, &(struct event){kind, argument, false, operand_count, 0, operands},
+                   ticks);
+    }
 }
 
 EMIT_INLINE void emit(struct thread *thread, enum event_kind kind, uint32_t argument,

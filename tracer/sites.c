@@ -69,7 +69,11 @@ void sites_publish(struct thread *thread, uint32_t site) {
             module = (struct module){};
             index = module_of(function, &module) ? publish_module(ring, &module) : RING_MAX_MODULES;
         }
-        sites[next].is_brief = function && code_is_brief(&module, function, v8.set_idle);
+        const enum callback_kind kind = sites[next].kind;
+        const bool is_watcher =
+            kind == CALLBACK_IDLE || kind == CALLBACK_PREPARE || kind == CALLBACK_CHECK;
+        sites[next].is_brief =
+            is_watcher && function && code_is_brief(&module, function, v8.set_idle);
         ring->sites[next] = (struct ring_site){(uint32_t)((uintptr_t)function - module.bias),
                                                (uint8_t)sites[next].kind, index};
     }

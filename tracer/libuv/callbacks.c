@@ -134,15 +134,7 @@ EMIT_INLINE void run_callback(void *subject, intptr_t second, intptr_t third, in
         leave(thread, site, kind, from_loop && thread->run.loop);
 }
 
-// These three run in every iteration, so each gets code in which its kind is a constant.
-EVERY_EVENT [[gnu::noinline]] static void run_idle(void *handle, uint32_t site) {
-    run_callback(handle, 0, 0, 0, 0, site, CALLBACK_IDLE);
-}
-
-EVERY_EVENT [[gnu::noinline]] static void run_prepare(void *handle, uint32_t site) {
-    run_callback(handle, 0, 0, 0, 0, site, CALLBACK_PREPARE);
-}
-
+// Node runs one in every iteration, so it gets code in which its kind is a constant.
 EVERY_EVENT [[gnu::noinline]] static void run_check(void *handle, uint32_t site) {
     run_callback(handle, 0, 0, 0, 0, site, CALLBACK_CHECK);
 }
@@ -153,15 +145,46 @@ EVERY_EVENT [[gnu::noinline]] static void run_other(void *subject, intptr_t seco
     run_callback(subject, second, third, fourth, fifth, site, sites[site].kind);
 }
 
+// A brief callback can neither nest nor fork, so all is noted before it, and it is jumped to.
+// False, with nothing done, in any but the plainest case.
+EMIT_INLINE bool note_brief(uint32_t site, enum callback_kind kind) {
+    struct thread *thread = this_thread;
+    const struct ring_header *ring = thread->ring;
+    struct run *run = &thread->run;
+    if (UNLIKELY(!ring || site >= thread->sites_published || !run->loop || run->nested ||
+                 span_depth(thread) || ring->state.starting))
+        return false;
+    const uint64_t ticks = stamp(thread);
+    if (!has_room(thread, ticks))
+        return false;
+    const enum position position = position_of(run, kind, nullptr);
+    if (position < run->position)
+        put(thread, &(struct event){EVENT_ITERATION, phase_at(position)}, 0, ticks);
+    run->position = (uint8_t)position;
+    put(thread, &(struct event){EVENT_CALLBACK, callback_argument(site, phase_at(position))}, 0,
+        ticks);
+    thread->leaving = thread->stamp_is_fresh = true;
+    return true;
+}
+
+EVERY_EVENT [[gnu::noinline]] static void run_brief(void *handle, uint32_t site,
+                                                    enum callback_kind kind) {
+    const bool noted = kind == CALLBACK_IDLE      ? note_brief(site, CALLBACK_IDLE)
+                       : kind == CALLBACK_PREPARE ? note_brief(site, CALLBACK_PREPARE)
+                                                  : note_brief(site, CALLBACK_CHECK);
+    if (LIKELY(noted))
+        ((callback)sites[site].function)(handle, 0, 0, 0, 0);
+    else
+        run_other(handle, 0, 0, 0, 0, site);
+}
+
 EVERY_EVENT void callback_dispatch(void *subject, intptr_t second, intptr_t third, intptr_t fourth,
                                    intptr_t fifth, uint32_t site) {
     const enum callback_kind kind = sites[site].kind;
-    if (kind == CALLBACK_CHECK)
+    if (sites[site].is_brief)
+        run_brief(subject, site, kind);
+    else if (kind == CALLBACK_CHECK)
         run_check(subject, site);
-    else if (kind == CALLBACK_PREPARE)
-        run_prepare(subject, site);
-    else if (kind == CALLBACK_IDLE)
-        run_idle(subject, site);
     else if (kind == CALLBACK_POOL_WORK)
         pool_run_work(sites[site].function, subject);
     else
