@@ -1,7 +1,8 @@
 """uvtrace's own part of a traced run, which needs no second run and so has little noise.
 
 Time is from perf's samples and the collector's CPU clock. Instructions are valgrind's count of
-those inside the shim. Neither sees what the shim costs the program's caches.
+those inside the shim. Neither sees what the shim costs the program's caches. Under valgrind each
+time stamp takes about 45 instructions more, since the shim will not trust its counter.
 """
 
 import re
@@ -17,7 +18,7 @@ from workload import ORDERS, chosen, operations_so_far, wrk
 
 
 def shim_share() -> float:
-    """Of the samples in the program's last second, which is the measured one."""
+    """Of the samples in the program's last second, when it is warm."""
     text = output_of("perf", "script", "-i", "perf.data", "-F", "comm,time,ip,dso")
     samples = re.findall(r"^\s*(.+?)\s+([\d.]+):\s+\w+ \((.*)\)$", text, re.MULTILINE)
     program = [(float(at), dso) for name, at, dso in samples if "uvtrace" not in name]

@@ -7,8 +7,9 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import (
@@ -79,9 +80,9 @@ class Meter:
     def read(self) -> tuple[float, float]:
         return sum(map(cpu_s, self.programs)), sum(map(cpu_s, self.collectors))
 
-    def finish(self, operations: int, p99_s: float = 0) -> Run:
+    def finish(self, operations: int) -> Run:
         program_s, collector_s = (now - then for now, then in zip(self.read(), self.start))
-        return Run(operations, program_s + collector_s, collector_s, p99_s)
+        return Run(operations, program_s + collector_s, collector_s)
 
 
 def wrk(url: str, seconds: int) -> tuple[int, float]:
@@ -97,28 +98,36 @@ def wrk(url: str, seconds: int) -> tuple[int, float]:
     return int(requests[1]), float(p99[1]) * UNITS_S[p99[2]]
 
 
-def serve(tool: Tool, command: list[Word], path: str = "/", warm_up_s: int = 1) -> Run:
-    with started(*command) as process:
-        url = f"http://127.0.0.1:{read_line(process)}{path}"
-        wrk(url, warm_up_s)
-        meter = Meter(tool, process.pid)
-        return meter.finish(*wrk(url, MEASURED_S))
-
-
 def operations_so_far(process: subprocess.Popen[str]) -> int:
     print(file=process.stdin, flush=True)
     return int(read_line(process))
 
 
+def measure_running(tool: Tool, process: subprocess.Popen[str], warm_up_s: int) -> Run:
+    for _ in range(4 * warm_up_s):  # The asking must be warm too.
+        operations_so_far(process)
+        time.sleep(0.25)
+    meter = Meter(tool, process.pid)
+    before = operations_so_far(process)
+    meter.restart()
+    time.sleep(MEASURED_S)
+    return meter.finish(operations_so_far(process) - before)
+
+
+def serve(tool: Tool, command: list[Word], path: str = "/", warm_up_s: int = 3) -> Run:
+    """One run of wrk warms up and measures, since new connections make V8 compile again."""
+    with started(*command) as process, ThreadPoolExecutor() as threads:
+        url = f"http://127.0.0.1:{read_line(process)}{path}"
+        if pairing.barrier:
+            pairing.barrier.wait(60)
+        load = threads.submit(wrk, url, warm_up_s + MEASURED_S + 1)
+        run = measure_running(tool, process, warm_up_s)
+        return replace(run, p99_s=load.result()[1])
+
+
 def count(tool: Tool, script: str) -> Run:
     with started(*tool.node(WORKLOADS / script)) as process:
-        operations_so_far(process)
-        time.sleep(1)
-        meter = Meter(tool, process.pid)
-        before = operations_so_far(process)
-        meter.restart()
-        time.sleep(MEASURED_S)
-        return meter.finish(operations_so_far(process) - before)
+        return measure_running(tool, process, 1)
 
 
 @functools.cache
@@ -147,7 +156,7 @@ def counted(name: str, operation: str, script: str) -> Workload:
 
 ORDERS = "/customers/customer-7/orders?limit=10"
 SERVICE = Workload(
-    "Express service", "request", lambda t: serve(t, t.node(WORKLOADS / "service.js"), ORDERS, 2)
+    "Express service", "request", lambda t: serve(t, t.node(WORKLOADS / "service.js"), ORDERS, 8)
 )
 HELLO = Workload("hello-world HTTP", "request", lambda t: serve(t, t.node(WORKLOADS / "hello.js")))
 BUILD = Workload("build of 1,000 processes", "process", build)

@@ -2,7 +2,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 #include <uv.h>
+
+static long requests;
 
 static void on_alloc(uv_handle_t *, size_t, uv_buf_t *buffer) {
     static char bytes[65536];
@@ -22,6 +25,7 @@ static void on_read(uv_stream_t *client, ssize_t size, const uv_buf_t *buffer) {
             snprintf(head, sizeof head, "HTTP/1.1 200 OK\r\nContent-Length: %zd\r\n\r\n", size);
         const uv_buf_t parts[] = {{head, (size_t)length}, {buffer->base, (size_t)size}};
         uv_try_write(client, parts, 2);
+        requests++;
     }
 }
 
@@ -34,8 +38,13 @@ static void on_connection(uv_stream_t *server, int status) {
     uv_read_start((uv_stream_t *)client, on_alloc, on_read);
 }
 
-static void on_stdin_closed(uv_poll_t *input, int, int) {
-    uv_stop(input->loop);
+// As protocol.js has it.
+static void on_stdin(uv_poll_t *input, int, int) {
+    char byte;
+    if (read(STDIN_FILENO, &byte, 1) == 1)
+        dprintf(STDOUT_FILENO, "%ld\n", requests);
+    else
+        uv_stop(input->loop);
 }
 
 int main() {
@@ -53,7 +62,7 @@ int main() {
     printf("%d\n", ntohs(address.sin_port));
     fflush(stdout);
     uv_poll_init(loop, &input, 0);
-    uv_poll_start(&input, UV_READABLE, on_stdin_closed);
+    uv_poll_start(&input, UV_READABLE, on_stdin);
     uv_run(loop, UV_RUN_DEFAULT);
     return 0;
 }

@@ -1,4 +1,3 @@
 'use strict';
-const http = require('node:http');
 
-require('./protocol').serve(http.createServer((request, response) => response.end('hello')));
+require('./protocol').serve((request, response) => response.end('hello'));

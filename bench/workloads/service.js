@@ -1,7 +1,7 @@
 // An Express JSON service: middleware, a signed token, an awaited store, and a page of results.
 'use strict';
 const crypto = require('node:crypto');
-const http = require('node:http');
+
 const express = require('express');
 
 const orders = Array.from({ length: 500 }, (_, id) => ({
@@ -25,4 +25,4 @@ app.get('/customers/:customer/orders', async (request, response) => {
   const page = found.slice(0, Number(request.query.limit));
   response.json({ token: request.token, orders: page.map((o) => ({ ...o, total: total(o) })) });
 });
-require('./protocol').serve(http.createServer(app));
+require('./protocol').serve(app);
