@@ -149,7 +149,7 @@ static GArray *search(const struct symbol_table *table, const char *text, size_t
     GArray *found = g_array_new(FALSE, FALSE, sizeof(struct elf_symbol));
     // Reading the names in order is quicker than following each symbol to its own. A flag for each
     // stretch of them says where a match is worth looking for.
-    g_autofree bool *stretches = g_new0(bool, table->names_size / STRETCH_BYTES + 1);
+    bool *stretches = g_new0(bool, table->names_size / STRETCH_BYTES + 1);
     bool any = false;
     for (size_t start = 0; start < table->names_size; start += SEARCH_WINDOW_BYTES) {
         const char *at = table->names + start;
@@ -165,6 +165,7 @@ static GArray *search(const struct symbol_table *table, const char *text, size_t
             g_array_append_val(found, symbol);
         }
     }
+    g_free(stretches);
     release_table(table);
     return found;
 }
