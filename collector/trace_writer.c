@@ -163,11 +163,12 @@ static int open_database(struct trace_writer *writer, const char *path) {
 }
 
 static int configure(struct trace_writer *writer) {
-    // Without spills, nothing reaches the disk before a commit, when the cap is checked.
+    // Without spills, nothing reaches the disk before a commit, when the cap is checked. Rows are
+    // appended, so a cache beyond the tables' last pages would only grow with the trace.
     return sqlite3_exec(writer->db,
                         "PRAGMA trusted_schema = OFF; PRAGMA secure_delete = OFF;"
                         "PRAGMA cache_spill = OFF; PRAGMA temp_store = MEMORY;"
-                        "PRAGMA synchronous = OFF",
+                        "PRAGMA cache_size = -512; PRAGMA synchronous = OFF",
                         nullptr, nullptr, nullptr);
 }
 
