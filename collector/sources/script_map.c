@@ -55,33 +55,43 @@ static bool has_length(const char *text, size_t size, uint32_t length) {
     return length == units || (length == units + 1 && start.at != text);
 }
 
+static char *read_script(const struct script_place *place, const char *path, size_t *size) {
+    struct error ignored;
+    return path[0] == '/' ? read_source_file(place->root, path, size, &ignored) : nullptr;
+}
+
+static char *read_json(const char *root, const char *url, const char *base, size_t *size,
+                       struct error *err) {
+    if (!g_str_has_prefix(url, "data:"))
+        return read_map_file(root, base, size, err);
+    if (strlen(url) < MAP_URL_MAX_UNITS)
+        return decode_data_url(url, size, err);
+    error_set(err, "its data URL is 64 MiB or longer");
+    return nullptr;
+}
+
 struct script_map script_map_load(const struct script_place *place, const char *path) {
     struct script_map script = {};
-    if (place->map_url && !place->map_url[0])
-        return script;
     struct error err;
     size_t size = 0, json_size = 0;
-    g_autofree char *text =
-        path[0] == '/' ? read_source_file(place->root, path, &size, &err) : nullptr;
-    g_autofree char *found_url = text && !place->map_url ? find_map_url(text, size) : nullptr;
+    g_autofree char *text = place->map_url ? nullptr : read_script(place, path, &size);
+    g_autofree char *found_url = text ? find_map_url(text, size) : nullptr;
     const char *url = place->map_url ? place->map_url : found_url;
     if (!url || !url[0])
         return script;
 
     const bool is_inline = g_str_has_prefix(url, "data:");
+    script.base = is_inline ? g_strdup(path) : resolve_reference(place->root, path, url);
+    g_autofree char *json = read_json(place->root, url, script.base, &json_size, &err);
+    // Many packages name a map that they do not ship, and then the script need not be read.
+    if (json && place->map_url)
+        text = read_script(place, path, &size);
     const bool differs = text && place->length && g_utf8_validate_len(text, size, nullptr) &&
                          !has_length(text, size, place->length);
-    script.base = is_inline ? g_strdup(path) : resolve_reference(place->root, path, url);
-    g_autofree char *json = nullptr;
     if (differs && !(is_inline && place->map_url))
         error_set(&err, "the script has changed since it was loaded");
-    else if (is_inline && strlen(url) >= MAP_URL_MAX_UNITS)
-        error_set(&err, "its data URL is 64 MiB or longer");
-    else if (is_inline)
-        json = decode_data_url(url, &json_size, &err);
-    else
-        json = read_map_file(place->root, script.base, &json_size, &err);
-    script.map = json ? source_map_parse(json, json_size, &err) : nullptr;
+    else if (json)
+        script.map = source_map_parse(json, json_size, &err);
     if (!script.map)
         script.note =
             g_strdup_printf("The source map %s%s was not used (%s), so lines are those of "

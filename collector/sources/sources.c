@@ -1,6 +1,7 @@
 #include "collector/sources/sources.h"
 
 #include "collector/sources/callee.h"
+#include "collector/sources/file_lines.h"
 #include "collector/sources/files.h"
 #include "collector/sources/script_map.h"
 #include "collector/sources/text_cursor.h"
@@ -40,6 +41,7 @@ struct script {
 struct sources {
     GHashTable *scripts; // By key.
     GStringChunk *texts;
+    struct file_lines *lines;
     size_t map_bytes;
 };
 
@@ -65,6 +67,7 @@ struct sources *sources_open() {
     struct sources *sources = g_new0(struct sources, 1);
     sources->scripts = g_hash_table_new_full(hash_key, keys_equal, nullptr, free_script);
     sources->texts = g_string_chunk_new(4096);
+    sources->lines = file_lines_open();
     return sources;
 }
 
@@ -73,6 +76,7 @@ void sources_close(struct sources *sources) {
         return;
     g_hash_table_unref(sources->scripts);
     g_string_chunk_free(sources->texts);
+    file_lines_close(sources->lines);
     g_free(sources);
 }
 
@@ -182,23 +186,20 @@ struct source_place sources_resolve(struct sources *sources, const struct script
     return result;
 }
 
-static char *read_callee(const struct script *script, struct text_position at) {
-    size_t size;
-    struct error err;
-    g_autofree char *text = g_path_is_absolute(script->path)
-                                ? read_source_file(script->key.root, script->path, &size, &err)
-                                : nullptr;
-    if (!text)
-        return nullptr;
-    struct text_cursor cursor = text_cursor_start(text, size);
-    return text_cursor_seek(&cursor, at.line - 1, at.column) ? callee_at(text, &cursor) : nullptr;
+static char *read_callee(struct sources *sources, const struct script *script,
+                         struct text_position at) {
+    const struct line_place place = {script->key.root, script->path, at.line - 1};
+    struct text_cursor cursor;
+    g_autofree char *text = file_lines_read(sources->lines, &place, SIZE_MAX, &cursor);
+    return text && text_cursor_seek(&cursor, place.line, at.column) ? callee_at(text, &cursor)
+                                                                    : nullptr;
 }
 
 const char *sources_callee(struct sources *sources, const struct script_place *place) {
     struct script *script = script_for(sources, place);
     void *key = GSIZE_TO_POINTER((uint64_t)place->at.line << 32 | place->at.column);
     if (place->at.line && !g_hash_table_contains(script->callees, key)) {
-        g_autofree char *name = read_callee(script, place->at);
+        g_autofree char *name = read_callee(sources, script, place->at);
         g_hash_table_insert(script->callees, key, (void *)keep(sources, name));
     }
     return g_hash_table_lookup(script->callees, key);
@@ -247,19 +248,19 @@ void sources_lines_around(struct sources *sources, const char *root, const char 
                           uint32_t line, source_line_visitor visit, void *data) {
     if (!line)
         return;
+    enum { WHOLE_LAST_CHARACTER = SOURCE_LINE_MAX_BYTES + 4 };
     size_t size = 0;
-    struct error err;
-    g_autofree char *text = text_in_a_map(sources, root, file, &size);
-    if (!text && file[0] == '/')
-        text = read_source_file(root, file, &size, &err);
-    if (!text)
-        return;
-    struct text_cursor cursor = text_cursor_start(text, size);
+    g_autofree char *mapped = text_in_a_map(sources, root, file, &size);
+    struct text_cursor cursor = text_cursor_start(mapped ? mapped : "", mapped ? size : 0);
     cursor.native = is_native_source(file);
     const uint32_t first = line > SOURCE_CONTEXT_LINES ? line - SOURCE_CONTEXT_LINES : 1;
-    for (uint32_t number = first;
-         number <= line + SOURCE_CONTEXT_LINES && text_cursor_seek(&cursor, number - 1, 0);
-         number++) {
+    for (uint32_t number = first; number <= line + SOURCE_CONTEXT_LINES; number++) {
+        const struct line_place place = {root, file, number - 1, cursor.native};
+        g_autofree char *read =
+            mapped ? nullptr
+                   : file_lines_read(sources->lines, &place, WHOLE_LAST_CHARACTER, &cursor);
+        if (mapped ? !text_cursor_seek(&cursor, place.line, 0) : !read)
+            return;
         g_autofree char *shown = line_to_show(&cursor);
         visit(number, shown, data);
     }

@@ -40,7 +40,7 @@ struct source_place {
 struct source_place sources_resolve(struct sources *sources, const struct script_place *place);
 
 // The name by which the script calls a function at `place->at`, or NULL. The first call for each
-// place reads the file.
+// place reads its line.
 const char *sources_callee(struct sources *sources, const struct script_place *place);
 
 enum { SOURCE_CONTEXT_LINES = 2, SOURCE_LINE_MAX_BYTES = 240 };

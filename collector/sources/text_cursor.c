@@ -31,14 +31,20 @@ size_t text_cursor_rest_of_line(const struct text_cursor *cursor) {
     return (size_t)(at - cursor->at);
 }
 
+bool text_cursor_next_line(struct text_cursor *cursor) {
+    cursor->at += text_cursor_rest_of_line(cursor);
+    if (cursor->at == cursor->end)
+        return false;
+    cursor->at += line_end_size(cursor, cursor->at);
+    cursor->line++;
+    cursor->column = 0;
+    return true;
+}
+
 bool text_cursor_seek(struct text_cursor *cursor, uint32_t line, uint32_t column) {
-    for (; cursor->line < line; cursor->line++, cursor->column = 0) {
-        cursor->at += text_cursor_rest_of_line(cursor);
-        if (cursor->at == cursor->end)
-            return false;
-        cursor->at += line_end_size(cursor, cursor->at);
-    }
-    if (cursor->line > line)
+    while (cursor->line < line && text_cursor_next_line(cursor))
+        continue;
+    if (cursor->line != line)
         return false;
     while (cursor->at < cursor->end && !line_end_size(cursor, cursor->at) &&
            (cursor->column < column || !units_at(*cursor->at)))

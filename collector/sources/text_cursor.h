@@ -15,6 +15,8 @@ struct text_cursor text_cursor_start(const char *text, size_t size); // After a 
 // Moves forward only. False if the position is behind the cursor, or not in the text.
 bool text_cursor_seek(struct text_cursor *cursor, uint32_t line, uint32_t column);
 
+bool text_cursor_next_line(struct text_cursor *cursor); // False on the last one.
+
 size_t text_cursor_rest_of_line(const struct text_cursor *cursor); // In bytes.
 
 size_t utf16_length(const char *text, size_t size);

@@ -218,7 +218,7 @@ void casebook_answer(struct casebook *book, const struct inquiry *inquiry) {
     book->answered_stall = question->stall;
     struct store_job *job = store_job_new(first_answer ? JOB_URGENT : JOB_SUMMARY);
     job_add_diagnosis(job, book->resolver.table, &diagnosis);
-    // A script can take megabytes, so it is not read again for each second of a long stall.
+    // A source map's text is unpacked for this, so it is not done for each second of a long stall.
     if (first_answer || diagnosis.culprit.frame != book->sourced[0] ||
         diagnosis.culprit.caller != book->sourced[1]) {
         book->sourced[0] = diagnosis.culprit.frame;

@@ -1,3 +1,4 @@
+#include "collector/sources/file_lines.h"
 #include "collector/sources/source_map.h"
 #include "collector/sources/sources.h"
 
@@ -180,6 +181,43 @@ static void counts_lines_as_the_language_does(void **state) {
     assert_lines(*state, minified, 1, cut);
 }
 
+// Dense line ends, so that each kind comes to lie across the blocks in which a file is read.
+static void reads_the_lines_that_were_written(void **) {
+    static const char *const ends[] = {"\n", "\r\n", "\u2028", "\u2029", "\r"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(11);
+    struct file_lines *lines = file_lines_open();
+    for (int round = 0; round < 40; round++) {
+        g_autoptr(GString) text = g_string_new(round % 2 ? "\xef\xbb\xbf" : "");
+        g_autoptr(GPtrArray) written = g_ptr_array_new_with_free_func(g_free);
+        while (text->len < 140000) {
+            const bool is_long = g_rand_int_range(random, 0, 30000) == 0;
+            g_autofree char *dots = g_strnfill(is_long ? 70000 : 0, '.');
+            char *line = g_strdup_printf("%s%c%s", dots, 'a' + g_rand_int_range(random, 0, 26),
+                                         ends[g_rand_int_range(random, 0, G_N_ELEMENTS(ends))]);
+            g_ptr_array_add(written, line);
+            g_string_append(text, line);
+        }
+        g_autofree char *name = g_strdup_printf("dense%d.js", round);
+        g_autofree char *path = write_file(name, text->str);
+        for (uint32_t i = 0; i < 200; i++) {
+            const uint32_t line =
+                i ? (uint32_t)g_rand_int_range(random, 0, (int32_t)written->len) : written->len;
+            struct text_cursor cursor;
+            g_autofree char *read =
+                file_lines_read(lines, &(struct line_place){"/", path, line}, SIZE_MAX, &cursor);
+            assert_int_equal(g_strcmp0(read, i ? written->pdata[line] : nullptr), 0);
+        }
+    }
+    file_lines_close(lines);
+}
+
+static void reads_a_changed_file_afresh(void **state) {
+    g_autofree char *path = write_file("changing.js", "a\nb\n");
+    assert_lines(*state, path, 1, "1:a|2:b|");
+    g_free(write_file("changing.js", "first\n\nthird"));
+    assert_lines(*state, path, 1, "1:first|2:|3:third|");
+}
+
 static void follows_urls_to_names_and_lines(void **state) {
     // `a` is at column 14, since the emoji takes two.
     g_autofree char *script =
@@ -257,6 +295,8 @@ int main() {
         cmocka_unit_test(says_what_is_wrong_with_a_map),
         cmocka_unit_test(a_mutated_map_is_refused_or_stays_in_bounds),
         cmocka_unit_test(counts_lines_as_the_language_does),
+        cmocka_unit_test(reads_the_lines_that_were_written),
+        cmocka_unit_test(reads_a_changed_file_afresh),
         cmocka_unit_test(follows_urls_to_names_and_lines),
         cmocka_unit_test(falls_back_and_says_why),
     };
