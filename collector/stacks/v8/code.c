@@ -86,7 +86,7 @@ static tagged code_of_header(struct code_map *map, uint64_t address, tagged firs
     const tagged header = address + 1;
     const tagged code = separate ? heap_field(heap, header, STREAM_CODE) : header;
     // Without that proof, the map must at least be one: its own map is its own map.
-    const tagged meta_map = heap_field(heap, first_word, 0);
+    const tagged meta_map = separate ? 0 : heap_field(heap, first_word, 0);
     if (separate ? heap_field(heap, code, layout->version.code_stream) != header
                  : !meta_map || heap_field(heap, meta_map, 0) != meta_map)
         return 0;

@@ -5,9 +5,15 @@
 enum { SHARED_DATA = 8, INTERPRETER_DATA_BYTECODE = 8, FUNCTION_SUBTYPES = 16 };
 enum { NAME_MAX_UNITS = 256, MAX_SCRIPTS = 4096 };
 
+struct known_function {
+    struct js_frame *frame; // Without a position.
+    tagged script;
+};
+
 struct functions {
     const struct heap *heap;
     GHashTable *scripts; // By id.
+    GHashTable *known;   // By SharedFunctionInfo.
 };
 
 struct js_frame *js_frame_new(const char *function, enum language language) {
@@ -33,17 +39,28 @@ void js_frame_unref(struct js_frame *frame) {
         g_atomic_rc_box_release_full(frame, clear_frame);
 }
 
+static void free_known(void *data) {
+    js_frame_unref(((struct known_function *)data)->frame);
+    g_free(data);
+}
+
 struct functions *functions_open(const struct heap *heap) {
     struct functions *functions = g_new(struct functions, 1);
     functions->heap = heap;
     functions->scripts =
         g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)script_unref);
+    functions->known = g_hash_table_new_full(nullptr, nullptr, nullptr, free_known);
     return functions;
 }
 
 void functions_close(struct functions *functions) {
     g_hash_table_unref(functions->scripts);
+    g_hash_table_unref(functions->known);
     g_free(functions);
+}
+
+void functions_forget(struct functions *functions) {
+    g_hash_table_remove_all(functions->known);
 }
 
 tagged moved_function_shared(const struct heap *heap, tagged function) {
@@ -136,11 +153,10 @@ static struct script *find_script(struct functions *functions, tagged object) {
     return script;
 }
 
-static struct js_frame *read_frame(struct functions *functions, tagged shared, int32_t offset) {
+static struct js_frame *read_frame(struct functions *functions, tagged shared, tagged object) {
     const struct heap *heap = functions->heap;
     const struct identity identity = read_identity(heap, shared);
     g_autofree char *name = identity.name;
-    const tagged object = script_object_of(heap, shared);
     if (!object)
         return js_frame_new(builtin_name(heap, shared, name), LANGUAGE_JS);
     // The wrapper of an exported function is named only by a number.
@@ -148,18 +164,37 @@ static struct js_frame *read_frame(struct functions *functions, tagged shared, i
         return js_frame_new(nullptr, LANGUAGE_WASM);
     struct js_frame *frame = js_frame_new(name ? name : "(anonymous)", LANGUAGE_JS);
     frame->script = find_script(functions, object);
-    frame->at = script_position(frame->script, heap, object, offset);
     frame->function_start = script_position(frame->script, heap, object, identity.start);
     frame->function_offset = (uint32_t)identity.start;
     return frame;
 }
 
+static const struct known_function *find_function(struct functions *functions, tagged shared) {
+    const struct heap *heap = functions->heap;
+    struct known_function *known = g_hash_table_lookup(functions->known, GSIZE_TO_POINTER(shared));
+    const uint64_t doubts = memory_doubts(heap->memory);
+    if (known || heap_type(heap, shared) != heap->layout.constants.shared_type)
+        return known;
+    known = g_new(struct known_function, 1);
+    known->script = script_object_of(heap, shared);
+    known->frame = read_frame(functions, shared, known->script);
+    if (memory_doubts(heap->memory) == doubts)
+        g_hash_table_insert(functions->known, GSIZE_TO_POINTER(shared), known);
+    else
+        g_clear_pointer(&known, free_known);
+    return known;
+}
+
 struct js_frame *functions_frame(struct functions *functions, tagged shared, int32_t offset) {
     const struct heap *heap = functions->heap;
     const uint64_t doubts = memory_doubts(heap->memory);
-    if (heap_type(heap, shared) != heap->layout.constants.shared_type)
+    const struct known_function *known = find_function(functions, shared);
+    if (!known)
         return nullptr;
-    struct js_frame *frame = read_frame(functions, shared, offset);
+    struct js_frame *frame = g_atomic_rc_box_dup(sizeof *frame, known->frame);
+    frame->function = g_strdup(frame->function);
+    if (frame->script)
+        frame->at = script_position(script_ref(frame->script), heap, known->script, offset);
     if (memory_doubts(heap->memory) != doubts)
         g_clear_pointer(&frame, js_frame_unref);
     return frame;

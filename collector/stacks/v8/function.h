@@ -24,6 +24,7 @@ void js_frame_unref(struct js_frame *frame); // Accepts NULL.
 // Keeps the scripts that it has met.
 struct functions;
 struct functions *functions_open(const struct heap *heap);
+void functions_forget(struct functions *functions); // After a full collection, which moves them.
 void functions_close(struct functions *functions);
 
 // The frame at an offset in a function's source, which is -1 if unknown. NULL if `shared` is not a

@@ -39,6 +39,7 @@ void places_close(struct places *places) {
 void places_forget(struct places *places) {
     g_hash_table_remove_all(places->frames);
     g_hash_table_remove_all(places->bytecode_owners);
+    functions_forget(places->functions);
 }
 
 size_t places_count(const struct places *places) {
@@ -102,13 +103,23 @@ struct js_frame *place_without_position(struct places *places, tagged shared) {
     return frame ? frame : remember(places, shared, functions_frame(places->functions, shared, -1));
 }
 
+static uint64_t bytecode_address(const struct places *places, tagged bytecode, int32_t offset) {
+    return bytecode + (uint64_t)(places->heap->layout.constants.bytecode_data + (int64_t)offset);
+}
+
+struct js_frame *place_seen_in_bytecode(const struct places *places, tagged bytecode,
+                                        int32_t offset) {
+    return places_owner_of_bytecode(places, bytecode)
+               ? recall(places, bytecode_address(places, bytecode, offset))
+               : nullptr;
+}
+
 struct js_frame *place_in_bytecode(struct places *places, tagged shared, tagged bytecode,
                                    int32_t offset) {
     const struct heap *heap = places->heap;
     if (offset < -1 || offset >= small_integer(heap_field(heap, bytecode, ARRAY_LENGTH)))
         return place_without_position(places, shared);
-    const uint64_t key =
-        bytecode + (uint64_t)(heap->layout.constants.bytecode_data + (int64_t)offset);
+    const uint64_t key = bytecode_address(places, bytecode, offset);
     struct js_frame *frame = recall(places, key);
     return frame ? frame
                  : remember(places, key, read_bytecode_frame(places, shared, bytecode, offset));

@@ -26,6 +26,7 @@ struct v8_reader {
     uint32_t cached_major_gc; // The sequence under which those two were filled.
     uint64_t memory_since_ns; // All that the heap's cache holds was read after this,
     uint32_t memory_gc;       // under this sequence.
+    uint64_t interpreter_pc;  // Where the interpreter calls its handlers, once that was seen.
     struct js_frame *regexp, *wasm;
 };
 
@@ -165,7 +166,25 @@ static int32_t bytecode_offset(const struct walk *walk, uint64_t fp, tagged byte
     return (int32_t)(from_pointer - (uint32_t)(walk->heap->layout.constants.bytecode_data - 1));
 }
 
-static struct js_frame *uncompiled_frame(const struct walk *walk, uint64_t fp) {
+// Only an interpreted frame is returned to at the interpreter's call, so its slots need no proof.
+static struct js_frame *familiar_frame(const struct walk *walk, uint64_t fp, uint64_t pc) {
+    if (!pc || pc != walk->reader->interpreter_pc || !walk->old_unmoved)
+        return nullptr;
+    const tagged bytecode = slot(walk, fp, FP_BYTECODE);
+    return place_seen_in_bytecode(walk->reader->places, bytecode,
+                                  bytecode_offset(walk, fp, bytecode));
+}
+
+// A builtin that calls C may have no frame of its own, and so lie above a frame of any kind.
+static void note_interpreted(const struct walk *walk, uint64_t pc) {
+    if (code_map_is_builtin(walk->reader->codes, pc) && pc != walk->sample->c_call_pc - 1)
+        walk->reader->interpreter_pc = pc;
+}
+
+static struct js_frame *uncompiled_frame(const struct walk *walk, uint64_t fp, uint64_t pc) {
+    struct js_frame *familiar = familiar_frame(walk, fp, pc);
+    if (familiar)
+        return familiar;
     struct places *places = walk->reader->places;
     const tagged own = function_shared(walk->heap, slot(walk, fp, FP_FUNCTION));
     // A builtin's frame may have anything where an interpreted one has its bytecode.
@@ -178,15 +197,18 @@ static struct js_frame *uncompiled_frame(const struct walk *walk, uint64_t fp) {
     const tagged shared = function_of_bytecode(walk, fp, bytecode);
     if (!shared)
         return nullptr;
-    return offset && !is_object(offset)
-               ? place_in_bytecode(places, shared, bytecode, bytecode_offset(walk, fp, bytecode))
-               : place_without_position(places, shared);
+    if (!offset || is_object(offset))
+        return place_without_position(places, shared);
+    if (shared == own)
+        note_interpreted(walk, pc);
+    return place_in_bytecode(places, shared, bytecode, bytecode_offset(walk, fp, bytecode));
 }
 
 // Code comes first: a frame that was optimised in mid-loop still has its interpreter's slots.
 static bool push_js_frame(struct walk *walk, uint64_t fp, uint64_t pc) {
     const struct code *code = code_map_find(walk->reader->codes, pc);
-    return push_frame(walk, code ? compiled_frame(walk, code, fp, pc) : uncompiled_frame(walk, fp));
+    return push_frame(walk,
+                      code ? compiled_frame(walk, code, fp, pc) : uncompiled_frame(walk, fp, pc));
 }
 
 static void push_builtin_called(struct walk *walk, uint64_t fp) {
