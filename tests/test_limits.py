@@ -3,6 +3,7 @@
 Each large input is of a size at which work that grew with its square would pass the cap.
 """
 
+import base64
 import gzip
 import json
 import os
@@ -176,6 +177,13 @@ def test_a_source_map_past_a_limit_is_refused(record, message):
     trace = record(BLOCKER)
     assert Path(trace.stalls()[0]["file"]).name == "app.js"
     assert message in flowing(trace.text())
+
+
+def test_a_large_inline_map_is_used(record):
+    text = json.dumps({**MAP, "sourcesContent": ["a line\n" * 3_000_000]})
+    url = "data:application/json;base64," + base64.b64encode(text.encode()).decode()
+    stall = record(BLOCKER.replace("app.map", url)).stalls()[0]
+    assert (Path(stall["file"]).name, stall["line"]) == ("app.ts", 5)
 
 
 def test_an_inline_map_past_its_limit_is_refused(record):

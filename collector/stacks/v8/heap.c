@@ -70,11 +70,15 @@ static bool read_characters(const struct heap *heap, uint64_t address, bool one_
                             uint32_t start, uint32_t count, uint16_t *units) {
     if (!one_byte)
         return memory_read(heap->memory, address + 2 * (uint64_t)start, units, 2 * (size_t)count);
-    const struct bytes narrow = heap_copy(heap, address + start, count);
-    for (size_t i = 0; i < narrow.size; i++)
-        units[i] = narrow.data[i];
-    g_free(narrow.data);
-    return narrow.size == count;
+    uint8_t narrow[64 << 10];
+    for (size_t done = 0; done < count; done += sizeof narrow) {
+        const size_t size = MIN(count - done, sizeof narrow);
+        if (!memory_read(heap->memory, address + start + done, narrow, size))
+            return false;
+        for (size_t i = 0; i < size; i++)
+            units[done + i] = narrow[i];
+    }
+    return true;
 }
 
 static bool read_units(const struct heap *heap, tagged string, uint32_t start, uint32_t count,
