@@ -45,6 +45,7 @@ class Usage:
     wall_s: float
     cpu_s: float
     peak_bytes: int
+    own_cpu_s: float  # Without that of its children.
 
 
 def words(command: Iterable[Word]) -> list[str]:
@@ -65,12 +66,14 @@ def measure(*command: Word, env: Mapping[str, str] | None = None) -> Usage:
         line, environment = words(command), {**os.environ, **(env or {})}
         start = time.perf_counter()
         pid = os.posix_spawnp(line[0], line, environment, file_actions=actions)
-        _, status, usage = os.wait4(pid, 0)
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
         wall_s = time.perf_counter() - start
+        own_cpu_s = cpu_s(pid)
+        _, status, usage = os.wait4(pid, 0)
         if status:
             errors.seek(0)
             raise RuntimeError(f"{line} failed: {errors.read().decode()}")
-    return Usage(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+    return Usage(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, own_cpu_s)
 
 
 def peak_bytes(*command: Word) -> int:

@@ -40,7 +40,9 @@ def profile_cost(name: str, work: list[Word]) -> list[str]:
     cpu = {tool: [usage.cpu_s for usage in usages] for tool, usages in runs.items()}
     wall = {tool: [usage.wall_s for usage in usages] for tool, usages in runs.items()}
     tools = ("ours", "v8")
-    return [name, *(added(each[tool], each["plain"]) for each in (cpu, wall) for tool in tools)]
+    totals = (added(each[tool], each["plain"]) for each in (cpu, wall) for tool in tools)
+    rest = [usage.cpu_s - usage.own_cpu_s for usage in runs["ours"]]
+    return [name, *totals, added(cpu["ours"], rest)]
 
 
 def sample_rate(name: str, work: list[Word]) -> list[str]:
@@ -59,7 +61,14 @@ def run() -> None:
     )
     harness.table(
         "Profilers, with the collector and all threads counted",
-        ["Work", "CPU, --profile", "CPU, --cpu-prof", "Time, --profile", "Time, --cpu-prof"],
+        [
+            "Work",
+            "CPU, --profile",
+            "CPU, --cpu-prof",
+            "Time, --profile",
+            "Time, --cpu-prof",
+            "CPU of the collector alone",
+        ],
         (profile_cost(name, work) for name, work in works.items()),
     )
     harness.table(
