@@ -12,7 +12,7 @@
 
 #include <stdatomic.h>
 
-#define RING_MAGIC UINT64_C(0x31676e6972747675) // "uvtring1"
+#define RING_MAGIC UINT64_C(0x32676e6972747675) // "uvtring2"
 #define RING_SUFFIX ".ring"
 #define NEW_RING_SUFFIX ".new" // Until its header is complete.
 // In the rings folder. A collector holds an exclusive flock on it for as long as it listens.
@@ -87,12 +87,12 @@ struct ring_header {
     _Atomic uint32_t queues_traced;  // Whether drains are seen, or there are no queues to see.
     _Atomic uint32_t jobs_in_flight; // Given to the pool and not yet delivered.
     _Atomic uint32_t site_count, degraded_count;
+    struct ring_request request;
     union {
         struct loop_state
             state;        // Right now. It has no lock: a reader may see it between two values.
         struct fold fold; // What the shim keeps that state with.
     };
-    struct ring_request request; // In the same page as the state, since each request writes both.
 
     uint16_t block_of_sequence[RING_MAX_BLOCKS]; // Indexed by the sequence's remainder.
     struct ring_site sites[SITE_COUNT];

@@ -14,6 +14,8 @@ REQUEST_OF_SCENARIO = {
     "body": "POST /body",
     "lastChunk": "PUT /body",
     "lateBody": "POST /body",
+    "interleavedUrls": "GET /sync/orders",
+    "afterAbandonedUrl": "POST /body",
     "pipelined": "GET /sync",
     "unconsumed": "GET /async",
     "pipelinedAsync": None,

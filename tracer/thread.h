@@ -34,6 +34,12 @@ struct crowd {
     uint64_t count, start_ticks, batch_start_ticks, longest_batch_ticks;
 };
 
+// See tracer/requests/http_parser.c.
+struct requests {
+    struct request_line line;       // Of the message last parsed.
+    struct request_line *set_aside; // A table of those that another came between; NULL until then.
+};
+
 struct thread {
     struct ring_header *ring; // NULL if the thread is not traced.
     struct ring_cursor cursor;
@@ -44,6 +50,7 @@ struct thread {
     struct run run;
     struct drains drains;
     struct crowd crowd;
+    struct requests requests;
 
     struct v8_isolate *isolate; // NULL outside Node.
     const uintptr_t *exit_fp;   // The isolate's; see tracer/node/exit_frame.h.

@@ -64,6 +64,24 @@ const scenarios = {
     await send(get('/quick'));
     first.write(body);
   },
+  async interleavedUrls() {
+    const first = await send('GET /sy');
+    const second = await send('GET /quick?token=');
+    first.write('nc/orders HTTP/1.1\r\n');
+    await pause();
+    second.write('secret HTTP/1.1\r\nHost: h\r\n\r\n');
+    await pause();
+    first.write('Host: h\r\n\r\n');
+  },
+  async afterAbandonedUrl() {
+    const abandoned = await send('GET /secret');
+    await send(get('/quick'));
+    abandoned.destroy();
+    await pause(); // The next connection gets its parser.
+    const socket = await send(post('/body', 1));
+    await send(get('/quick'));
+    socket.write('.');
+  },
   pipelined: () => send(get('/quick') + get('/sync') + get('/other')),
   pipelinedAsync: () => send(get('/async') + get('/quick')),
   pipelinedPartly: () => send(get('/async') + 'GET /oth'),
