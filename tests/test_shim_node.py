@@ -158,3 +158,21 @@ def test_a_snapshot_can_be_built_and_run(uvtrace, node):
     main = "require('v8').startupSnapshot.setDeserializeMainFunction(() => console.log('restored'))"
     uvtrace.record(node, "--snapshot-blob", "app.blob", "--build-snapshot", write("app.js", main))
     assert uvtrace.record(node, "--snapshot-blob", "app.blob").result.stdout == "restored\n"
+
+
+def test_each_read_follows_its_alloc_and_the_system_call_is_in_neither(uvtrace, each_node):
+    script = write(
+        "echo.js",
+        """const net = require('net');
+        const server = net.createServer((socket) => socket.pipe(socket));
+        server.listen(0, '127.0.0.1', () => {
+          let left = 100;
+          const client = net.connect(server.address().port, '127.0.0.1');
+          client.on('data', () => (--left ? client.write('.') : process.exit())).write('.');
+        });""",
+    )
+    query = "SELECT * FROM spans WHERE name IN ('alloc', 'read') ORDER BY start_ns"
+    spans = json.loads(uvtrace("sql", "--json", uvtrace.record(each_node, script), query).stdout)
+    assert [span["name"] for span in spans] == ["alloc", "read"] * 200
+    assert {(span["phase"], span["depth"]) for span in spans} == {("poll", 1)}
+    assert all(alloc["end_ns"] < read["start_ns"] for alloc, read in zip(spans[::2], spans[1::2]))

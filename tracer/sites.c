@@ -73,7 +73,9 @@ void sites_publish(struct thread *thread, uint32_t site) {
         const bool is_watcher =
             kind == CALLBACK_IDLE || kind == CALLBACK_PREPARE || kind == CALLBACK_CHECK;
         sites[next].is_brief =
-            is_watcher && function && code_is_brief(&module, function, v8.set_idle);
+            function && (is_watcher ? code_is_brief(&module, function, v8.set_idle)
+                                    : kind == CALLBACK_ALLOC && v8.major &&
+                                          module_segment(&v8.module, function));
         ring->sites[next] = (struct ring_site){(uint32_t)((uintptr_t)function - module.bias),
                                                (uint8_t)sites[next].kind, index};
     }

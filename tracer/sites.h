@@ -10,8 +10,8 @@ enum { SITE_SLOTS = 4 * SITE_COUNT };
 struct site {
     void *function;
     enum callback_kind kind;
-    bool is_brief; // An idle, prepare or check callback that is quicker than a time stamp. Known
-                   // once published.
+    bool is_brief; // Quicker than a time stamp: Node's alloc callbacks, and an idle, prepare or
+                   // check callback of a few instructions. Known once published.
 };
 
 [[gnu::visibility("hidden")]] extern struct site sites[SITE_COUNT];

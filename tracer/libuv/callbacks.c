@@ -178,10 +178,42 @@ EVERY_EVENT [[gnu::noinline]] static void run_brief(void *handle, uint32_t site,
         run_other(handle, 0, 0, 0, 0, site);
 }
 
+// Node's alloc callback is followed by a system call, so it is closed at once and takes no time.
+EMIT_INLINE bool note_alloc(uint32_t site) {
+    struct thread *thread = this_thread;
+    const struct ring_header *ring = thread->ring;
+    const struct run *run = &thread->run;
+    if (UNLIKELY(!ring || site >= thread->sites_published || !run->in_poll || run->nested ||
+                 thread->leaving || ring->state.depth || ring->state.phase != PHASE_POLL ||
+                 !has_room(thread, ring->state.ticks)))
+        return false;
+    put(thread, &(struct event){EVENT_CALLBACK, callback_argument(site, PHASE_POLL)}, 0,
+        ring->state.ticks);
+    put(thread, &(struct event){EVENT_LEAVE}, 1, ring->state.ticks);
+    return true;
+}
+
+EVERY_EVENT [[gnu::noinline]] static void run_brief_alloc(void *handle, intptr_t size,
+                                                          intptr_t buffer, uint32_t site) {
+    if (LIKELY(note_alloc(site)))
+        ((callback)sites[site].function)(handle, size, buffer, 0, 0);
+    else
+        run_other(handle, size, buffer, 0, 0, site);
+}
+
+EVERY_EVENT [[gnu::noinline]] static void run_read(void *stream, intptr_t size, intptr_t buffer,
+                                                   uint32_t site) {
+    run_callback(stream, size, buffer, 0, 0, site, CALLBACK_READ);
+}
+
 EVERY_EVENT void callback_dispatch(void *subject, intptr_t second, intptr_t third, intptr_t fourth,
                                    intptr_t fifth, uint32_t site) {
     const enum callback_kind kind = sites[site].kind;
-    if (sites[site].is_brief)
+    if (kind == CALLBACK_READ)
+        run_read(subject, second, third, site);
+    else if (kind == CALLBACK_ALLOC && sites[site].is_brief)
+        run_brief_alloc(subject, second, third, site);
+    else if (sites[site].is_brief)
         run_brief(subject, site, kind);
     else if (kind == CALLBACK_CHECK)
         run_check(subject, site);
