@@ -134,19 +134,33 @@ static void store_iteration(struct stream *stream, const struct iteration *itera
     stream_limit_job(stream);
 }
 
+static struct iteration *least_busy(struct busiest *busiest) {
+    struct iteration *least = busiest->iterations;
+    for (struct iteration *other = least; other < busiest->iterations + busiest->count; other++)
+        least = other->busy_ns < least->busy_ns ? other : least;
+    return least;
+}
+
 void stream_note_iteration(struct stream *stream, const struct iteration *iteration) {
-    stream->notable_ns = MIN(iteration->busy_ns, SLOW_ITERATION_NS - 1);
-    stream->busiest = *iteration;
-    if (iteration->busy_ns >= SLOW_ITERATION_NS) {
+    struct busiest *busiest = &stream->busiest;
+    if (busiest->count && busiest->iterations[0].busy_ns < SLOW_ITERATION_NS)
+        busiest->count = 0; // That one was only kept for being the busiest.
+    if (iteration->busy_ns >= notable_iteration_ns(store_threshold_ns(stream->store)))
         store_iteration(stream, iteration);
-        stream->busiest.number = 0;
-    }
+    else if (busiest->count < BUSIEST_PER_SECOND)
+        busiest->iterations[busiest->count++] = *iteration;
+    else
+        *least_busy(busiest) = *iteration;
+    stream->notable_ns = busiest->count == BUSIEST_PER_SECOND
+                             ? least_busy(busiest)->busy_ns
+                             : MIN(iteration->busy_ns, SLOW_ITERATION_NS - 1);
 }
 
 static void store_busiest(struct stream *stream) {
-    if (stream->busiest.number)
-        store_iteration(stream, &stream->busiest);
-    stream->busiest.number = stream->notable_ns = 0;
+    struct busiest *busiest = &stream->busiest;
+    for (size_t i = 0; i < busiest->count; i++)
+        store_iteration(stream, &busiest->iterations[i]);
+    busiest->count = stream->notable_ns = 0;
 }
 
 static void settle_slot(struct stream *stream) {

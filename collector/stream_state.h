@@ -5,6 +5,7 @@
 #include "collector/detail.h"
 #include "collector/rollups.h"
 #include "collector/stream_live.h"
+#include "schemas/trace_format.h"
 
 // The time since the loop could last look for I/O, or since it left uv_run.
 struct stretch {
@@ -37,12 +38,18 @@ struct outside {
     uint64_t due_ticks;   // The earliest that the thread can have computed for a stall's length.
 };
 
+// The iterations of this second that get a row unless busier ones follow.
+struct busiest {
+    size_t count;
+    struct iteration iterations[BUSIEST_PER_SECOND];
+};
+
 struct stream {
     // Time is counted up to here, which stream_advance() may have put past the last event.
     uint64_t clock_ticks;
     uint64_t slot_end_ticks, slot_busy_ticks; // Of the finest rollup.
     uint64_t threshold_ticks;
-    uint64_t notable_ns; // A busier iteration than this is slow, or the busiest of its second.
+    uint64_t notable_ns; // A busier iteration than this may get a row in slow_iterations.
     struct stretch stretch;
     struct fold fold;
     struct outside outside;
@@ -61,7 +68,7 @@ struct stream {
     struct stall stall;                // Its id is 0 unless one is under way.
     uint64_t stored_cells[CELL_COUNT]; // Ticks of one stretch that a flush has moved to the totals,
     uint64_t stored_cells_since_ticks; // and when that stretch began.
-    struct iteration busiest;          // Of this second; its number is 0 if it needs no row.
+    struct busiest busiest;
     struct rollups rollups;
     struct detail detail;
     struct totals totals;

@@ -154,7 +154,7 @@ CREATE TABLE rollups (
 ) WITHOUT ROWID;
 CREATE INDEX rollups_by_age ON rollups (scale_ns, start_ns);
 
--- Each iteration that was busy for 1 ms or more, and the busiest of each second.
+-- The busiest iterations of each second, and all that took a fifth of the threshold and 1 ms.
 CREATE TABLE slow_iterations (
     loop INTEGER NOT NULL REFERENCES loops,
     number INTEGER NOT NULL,

@@ -12,8 +12,14 @@ enum {
 // it is stored. A reader refuses a row that is longer than several of them, chunks aside.
 enum { TRACE_MAX_TEXT_BYTES = 8 << 10, TRACE_MAX_ROW_BYTES = 64 << 10 };
 
-// An iteration that is busy for this long has a row in slow_iterations.
-enum { SLOW_ITERATION_NS = 1000000 };
+// slow_iterations holds the busiest iteration of each second, and the next ones while they are this
+// slow and this few. On a server at full load, every iteration is slow.
+enum { SLOW_ITERATION_NS = 1000000, BUSIEST_PER_SECOND = 10 };
+
+// An iteration that is busy for this long always has a row.
+static inline uint64_t notable_iteration_ns(uint64_t threshold_ns) {
+    return threshold_ns / 5 > SLOW_ITERATION_NS ? threshold_ns / 5 : SLOW_ITERATION_NS;
+}
 
 enum { ROLLUP_SCALE_COUNT = 3 };
 

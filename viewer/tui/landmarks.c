@@ -3,8 +3,8 @@
 #include "schemas/trace_format.h"
 
 enum {
-    ALWAYS_NOTABLE = 10,  // So that even a healthy run has something to look at.
-    MAX_BUSIEST = 10000,  // Stalls get their rows however many there are.
+    ALWAYS_NOTABLE = BUSIEST_PER_SECOND, // So that even a healthy run has something to look at.
+    MAX_BUSIEST = 10000,                 // Stalls get their rows however many there are.
     MAX_EXACT_PLACES = 8, // Placing a stall that is in no iteration exactly costs a chunk.
 };
 
@@ -123,7 +123,7 @@ static void load_busiest(struct landmarks *marks, struct trace *trace, const str
     }
     const struct busy_mark *busiest = (const void *)marks->busiest->data;
     const guint count = marks->busiest->len;
-    marks->notable_ns = MAX(trace_info(trace)->stall_threshold_ns / 5, SLOW_ITERATION_NS);
+    marks->notable_ns = notable_iteration_ns(trace_info(trace)->stall_threshold_ns);
     if (count == MAX_BUSIEST)
         marks->notable_ns = MAX(marks->notable_ns, busiest[count - 1].busy_ns + 1);
     else if (count > 0 && marks->stall_count == 0)
