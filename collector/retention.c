@@ -140,6 +140,7 @@ static int sweep_stacks(struct trace_writer *writer) {
                    nullptr, 0);
     if (rc != SQLITE_OK || !worthwhile)
         return rc;
+    writer_next_epoch(writer);
     rc = sqlite3_exec(writer_database(writer), find_unused_stacks_sql, nullptr, nullptr, nullptr);
     if (rc == SQLITE_OK)
         rc = delete_all(writer, &unused_stacks);

@@ -30,10 +30,19 @@ struct trace_writer {
     int64_t cap_bytes;      // For the trace and its log together.
     int64_t log_bytes;      // The part of that which is always left for the log.
     int64_t page_bytes, logged_pages;
+    uint64_t epoch;
 };
 
 sqlite3 *writer_database(struct trace_writer *writer) {
     return writer->db;
+}
+
+uint64_t writer_epoch(const struct trace_writer *writer) {
+    return writer->epoch;
+}
+
+void writer_next_epoch(struct trace_writer *writer) {
+    writer->epoch++;
 }
 
 static char *storable_text(const char *text) {
@@ -409,6 +418,7 @@ int writer_end(struct trace_writer *writer, int rc) {
         rc = commit_within_cap(writer);
     if (rc != SQLITE_OK) {
         run(writer, "ROLLBACK");
+        writer_next_epoch(writer);
         set_pragma(writer, "max_page_count", max_pages(writer));
     }
     return rc;

@@ -26,6 +26,11 @@ bool writer_is_full(struct trace_writer *writer, size_t bytes);
 // Whether what is left of the disk should be kept for summaries.
 bool writer_disk_is_low(const struct trace_writer *writer);
 
+// The id of a shared row may be remembered within one epoch. A rollback begins the next, and so
+// must whoever deletes such rows.
+uint64_t writer_epoch(const struct trace_writer *writer);
+void writer_next_epoch(struct trace_writer *writer);
+
 int writer_begin(struct trace_writer *writer);
 // Begins a transaction that ignores the cap, and so must be rolled back.
 int writer_begin_rehearsal(struct trace_writer *writer);

@@ -18,7 +18,7 @@ struct sampler_settings {
 };
 
 enum {
-    SAMPLE_SLOTS = 16,
+    SAMPLE_SLOTS = 32,
     SAMPLE_STACK_BYTES = 128 << 10,
     SAMPLE_REGISTERS = 17, // Numbered as DWARF numbers them; the last is the pc.
     // A function keeps its lowest slots in use while it leaves, and a leaf may have no others.

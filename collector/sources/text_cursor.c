@@ -24,10 +24,21 @@ static uint32_t units_at(char byte) {
     return (uint32_t)((bits & 0xc0) != 0x80) + (bits >= 0xf0);
 }
 
+// The first byte that may begin a line's end, or else a place not far ahead.
+static const char *skip_text(const char *at, const char *end) {
+    enum { REACH_BYTES = 256 }; // Or each line would be followed to the end for a byte it lacks.
+    const char *nearest = end - at > REACH_BYTES ? at + REACH_BYTES : end;
+    for (const char *byte = "\n\r\xe2"; *byte; byte++) {
+        const char *found = memchr(at, *byte, (size_t)(nearest - at));
+        nearest = found ? found : nearest;
+    }
+    return nearest;
+}
+
 size_t text_cursor_rest_of_line(const struct text_cursor *cursor) {
     const char *at = cursor->at;
     while (at < cursor->end && !line_end_size(cursor, at))
-        at++;
+        at = skip_text(at + 1, cursor->end);
     return (size_t)(at - cursor->at);
 }
 

@@ -1,24 +1,23 @@
 #include "collector/stacks/diagnosis.h"
 
+#include "collector/trace_writer.h"
 #include "schemas/names.h"
 
 #include <glib.h>
 
-// Rows of `frames` and `stacks` are shared, and found by their content. Ids are remembered only
-// within one step, since a transaction may be rolled back and old rows deleted.
+// Rows of `frames` and `stacks` are shared, and found by their content.
 struct rows {
     struct trace_writer *writer;
     GHashTable *ids;
     int result; // The first failure; nothing is run after one.
 };
 
-static struct rows rows_open(struct trace_writer *writer) {
-    return (struct rows){writer, g_hash_table_new(nullptr, nullptr), SQLITE_OK};
-}
-
-static int rows_close(struct rows *rows) {
-    g_hash_table_unref(rows->ids);
-    return rows->result;
+static struct rows rows_of(struct trace_writer *writer, struct stack_table *table) {
+    struct row_ids *ids = stack_table_row_ids(table);
+    if (ids->epoch != writer_epoch(writer))
+        g_hash_table_remove_all(ids->by_address);
+    ids->epoch = writer_epoch(writer);
+    return (struct rows){writer, ids->by_address, SQLITE_OK};
 }
 
 static int64_t run(struct rows *rows, const char *sql, const struct sql_value *values,
@@ -36,7 +35,8 @@ static int64_t find_or_insert(struct rows *rows, const void *key, const char *se
         run(rows, insert, values, count);
         id = sqlite3_last_insert_rowid(writer_database(rows->writer));
     }
-    g_hash_table_insert(rows->ids, (void *)key, GSIZE_TO_POINTER(id));
+    if (rows->result == SQLITE_OK)
+        g_hash_table_insert(rows->ids, (void *)key, GSIZE_TO_POINTER(id));
     return id;
 }
 
@@ -78,10 +78,11 @@ static struct sql_value split_part(const struct cause_split *split, enum cause c
 }
 
 static int write_diagnosis(struct trace_writer *writer, void *data) {
-    const struct diagnosis *diagnosis = &((const struct diagnosis_step *)data)->diagnosis;
+    const struct diagnosis_step *step = data;
+    const struct diagnosis *diagnosis = &step->diagnosis;
     const struct cause_split *split = &diagnosis->split;
     const struct culprit *culprit = &diagnosis->culprit;
-    struct rows rows = rows_open(writer);
+    struct rows rows = rows_of(writer, step->table);
     run(&rows,
         "INSERT OR REPLACE INTO diagnoses (stall, cause, cpu_ns, wait_ns, gc_ns, descheduled_ns, "
         "wait_call, culprit, share, native_call, caller, stack, request, samples, note) "
@@ -94,7 +95,7 @@ static int write_diagnosis(struct trace_writer *writer, void *data) {
                    SQL_TEXT(culprit->native_call), frame_id(&rows, culprit->caller),
                    stack_id(&rows, culprit->stack), SQL_TEXT(diagnosis->request),
                    SQL_INT(diagnosis->samples), SQL_TEXT(diagnosis->note)));
-    return rows_close(&rows);
+    return rows.result;
 }
 
 static void release_diagnosis(void *data) {
@@ -118,7 +119,7 @@ struct samples_step {
 
 static int write_samples(struct trace_writer *writer, void *data) {
     const struct samples_step *step = data;
-    struct rows rows = rows_open(writer);
+    struct rows rows = rows_of(writer, step->table);
     for (const struct sample *each = step->samples; each < step->samples + step->count; each++) {
         run(&rows,
             "INSERT INTO samples (loop, time_ns, weight_ns, phase, queue, cause, stack) "
@@ -128,7 +129,7 @@ static int write_samples(struct trace_writer *writer, void *data) {
                        SQL_TEXT(each->queue < QUEUE_COUNT ? queue_name(each->queue) : nullptr),
                        SQL_TEXT(cause_name(each->cause)), stack_id(&rows, each->stack)));
     }
-    return rows_close(&rows);
+    return rows.result;
 }
 
 static void release_samples(void *data) {

@@ -7,6 +7,7 @@ static const char CUT_FUNCTION[] = "(outer frames left out)";
 
 struct stack_table {
     GHashTable *texts, *frames, *stacks;
+    struct row_ids row_ids;
 };
 
 static guint hash_pair(const void *left, const void *right) {
@@ -39,6 +40,7 @@ struct stack_table *stack_table_new() {
     table->texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     table->frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, nullptr);
     table->stacks = g_hash_table_new_full(hash_stack, equal_stacks, g_free, nullptr);
+    table->row_ids = (struct row_ids){g_hash_table_new(nullptr, nullptr)};
     return table;
 }
 
@@ -51,6 +53,7 @@ static void clear_table(void *data) {
     g_hash_table_unref(table->texts);
     g_hash_table_unref(table->frames);
     g_hash_table_unref(table->stacks);
+    g_hash_table_unref(table->row_ids.by_address);
 }
 
 void stack_table_unref(struct stack_table *table) {
@@ -61,6 +64,10 @@ void stack_table_unref(struct stack_table *table) {
 size_t stack_table_size(const struct stack_table *table) {
     return (size_t)g_hash_table_size(table->texts) + g_hash_table_size(table->frames) +
            g_hash_table_size(table->stacks);
+}
+
+struct row_ids *stack_table_row_ids(struct stack_table *table) {
+    return &table->row_ids;
 }
 
 static const void *intern(GHashTable *set, const void *value, size_t size) {
@@ -86,7 +93,9 @@ const struct frame *stack_table_frame(struct stack_table *table, const struct fr
 
 const struct stack *stack_table_push(struct stack_table *table, const struct stack *caller,
                                      const struct frame *frame) {
-    const struct stack stack = {frame, caller};
+    const bool is_cut =
+        caller ? caller->is_cut : !frame->file && g_strcmp0(frame->function, CUT_FUNCTION) == 0;
+    const struct stack stack = {frame, caller, is_cut};
     return intern(table->stacks, &stack, sizeof stack);
 }
 
@@ -103,9 +112,7 @@ const struct stack *stack_table_cut(struct stack_table *table) {
 }
 
 bool stack_is_cut(const struct stack *stack) {
-    while (stack && stack->caller)
-        stack = stack->caller;
-    return stack && !stack->frame->file && g_strcmp0(stack->frame->function, CUT_FUNCTION) == 0;
+    return stack && stack->is_cut;
 }
 
 bool same_function(const struct frame *left, const struct frame *right) {

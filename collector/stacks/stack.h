@@ -3,6 +3,7 @@
 
 #include "schemas/vocabulary.h"
 
+#include <glib.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,6 +25,7 @@ struct frame {
 struct stack {
     const struct frame *frame;
     const struct stack *caller; // NULL for the outermost frame.
+    bool is_cut;
 };
 
 struct sample {
@@ -42,6 +44,13 @@ struct stack_table *stack_table_new();
 struct stack_table *stack_table_ref(struct stack_table *table);
 void stack_table_unref(struct stack_table *table); // Accepts NULL.
 size_t stack_table_size(const struct stack_table *table);
+
+// The rows that a table's frames and stacks have been stored as. Only for the store's thread.
+struct row_ids {
+    GHashTable *by_address;
+    uint64_t epoch; // The writer's, in which they hold.
+};
+struct row_ids *stack_table_row_ids(struct stack_table *table);
 
 const char *stack_table_text(struct stack_table *table, const char *text); // NULL for NULL or "".
 const struct frame *stack_table_frame(struct stack_table *table, const struct frame *frame);

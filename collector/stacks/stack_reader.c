@@ -32,16 +32,22 @@ bool stack_reader_ready(struct stack_reader *reader, const struct ring_view *vie
 
 bool fetch_timer_sample(struct stack_reader *reader, const struct ring_view *view,
                         uint64_t number) {
+    enum { SPARE_BYTES = 1024 };
     struct stack_sample *sample = &reader->room->sample;
     const uint64_t slot =
         view->area + offsetof(struct sample_area, slots) + number % SAMPLE_SLOTS * sizeof *sample;
     const size_t header_bytes = offsetof(struct stack_sample, bytes);
+    // One stack is about as deep as the one before, so the first read mostly brings all of it.
+    const size_t guess_bytes = MIN(reader->stack_bytes + SPARE_BYTES, SAMPLE_STACK_BYTES);
     const struct stack_part *parts = sample->parts;
-    return task_read_memory(reader->task, slot, sample, header_bytes) &&
-           parts[0].size <= SAMPLE_STACK_BYTES &&
-           parts[1].size <= SAMPLE_STACK_BYTES - parts[0].size && parts[0].size &&
-           task_read_memory(reader->task, slot + header_bytes, sample->bytes,
-                            parts[0].size + parts[1].size);
+    if (!task_read_memory(reader->task, slot, sample, header_bytes + guess_bytes) ||
+        !parts[0].size || parts[0].size > SAMPLE_STACK_BYTES ||
+        parts[1].size > SAMPLE_STACK_BYTES - parts[0].size)
+        return false;
+    reader->stack_bytes = parts[0].size + parts[1].size;
+    return reader->stack_bytes <= guess_bytes ||
+           task_read_memory(reader->task, slot + header_bytes + guess_bytes,
+                            sample->bytes + guess_bytes, reader->stack_bytes - guess_bytes);
 }
 
 static uint64_t word_at(const struct stack_reader *reader, uint64_t address) {

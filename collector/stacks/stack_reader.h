@@ -18,6 +18,7 @@ struct stack_reader {
     struct native_process *process;
     struct v8_reader *v8;
     bool sought_v8;
+    size_t stack_bytes; // Of the latest timer sample.
 };
 
 void stack_reader_close(struct stack_reader *reader);

@@ -32,12 +32,15 @@ void watch_begin(struct watch *watch) {
     probe_open(&watch->probe, watch->context, &watch->link, watch->pid, watch->loop);
 }
 
-// A thread that only computes samples itself, and its samples can be fetched a few at a time.
+// A thread that only computes samples itself, and its samples can be fetched a few at a time: the
+// more, the longer it has done so, since a short sleep between two looks then matters less.
 static uint64_t stall_step_ns(const struct probe *probe, uint64_t busy_ns) {
-    enum { STEADY_PERIODS = 16, BATCH_PERIODS = SAMPLE_SLOTS / 2 };
+    enum { STEADY_PERIODS = 16, LONG_STEADY_PERIODS = 128 };
     const uint64_t period_ns = sampling_period_ns(&probe->context->settings, busy_ns);
-    const bool steady = probe->looked_ns - probe->computing_since_ns > STEADY_PERIODS * period_ns;
-    return steady && probe->view.sample_count ? BATCH_PERIODS * period_ns : period_ns;
+    const uint64_t periods = (probe->looked_ns - probe->computing_since_ns) / period_ns;
+    if (periods < STEADY_PERIODS || !probe->view.sample_count)
+        return period_ns;
+    return (periods < LONG_STEADY_PERIODS ? SAMPLE_SLOTS / 4 : SAMPLE_SLOTS / 4 * 3) * period_ns;
 }
 
 // Quiet loops are all looked at in the same moment, so that the sampler wakes once for them. Those

@@ -142,6 +142,19 @@ static struct code_module *module_for(struct reading *reading, const struct mapp
     return module;
 }
 
+// Opening each file again would cost many times what the map does. It is done for the user's
+// libraries, since one may have been rebuilt and loaded again with the inode that it had.
+static struct code_module *known_module(struct reading *reading, const struct mapping *mapping) {
+    const struct code_range *old = layout_range_at(reading->old, mapping->start);
+    if (!old || !old->module || old->module->owner >= NATIVE_DEPENDENCY ||
+        old->start != mapping->start || old->end != mapping->end ||
+        old->offset != mapping->offset || old->inode != mapping->inode)
+        return nullptr;
+    if (!g_ptr_array_find(reading->new.modules, old->module, nullptr))
+        g_ptr_array_add(reading->new.modules, g_rc_box_acquire(old->module));
+    return old->module;
+}
+
 static void read_mappings(struct reading *reading, FILE *maps) {
     char *line = nullptr;
     size_t capacity = 0;
@@ -150,8 +163,10 @@ static void read_mappings(struct reading *reading, FILE *maps) {
         if (mapping.offset == 0 && mapping.path[0])
             g_hash_table_add(reading->file_starts, GSIZE_TO_POINTER(mapping.start));
         if (mapping.executable) {
-            const struct code_range range = {mapping.start, mapping.end,
-                                             module_for(reading, &mapping)};
+            struct code_module *known = known_module(reading, &mapping);
+            const struct code_range range = {mapping.start, mapping.end, mapping.offset,
+                                             mapping.inode,
+                                             known ? known : module_for(reading, &mapping)};
             g_array_append_val(reading->new.ranges, range);
         }
     }

@@ -13,7 +13,7 @@ struct code_module {
 };
 
 struct code_range {
-    uint64_t start, end;
+    uint64_t start, end, offset, inode;
     struct code_module *module; // NULL for generated code.
 };
 

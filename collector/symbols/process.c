@@ -75,30 +75,16 @@ static struct code_module *module_at(struct native_process *process, uint64_t pc
     return range ? range->module : nullptr;
 }
 
-static const struct elf_symbol *find_symbols(const struct native_process *process, const char *name,
-                                             bool whole, size_t *count) {
-    *count = 0;
-    if (!process->main_module)
-        return nullptr;
-    struct elf_file *file = process->main_module->file;
-    const struct elf_symbol *found =
-        file->exported ? symbol_table_find(file->exported, name, whole, count) : nullptr;
-    struct symbol_table *full = *count ? nullptr : elf_file_full_table(file);
-    return full ? symbol_table_find(full, name, whole, count) : found;
-}
-
-uint64_t native_find_symbol(struct native_process *process, const char *name, uint64_t *size) {
-    size_t count;
-    const struct elf_symbol *found = find_symbols(process, name, true, &count);
-    if (size)
-        *size = count ? found->size : 0;
-    return count ? process->main_module->bias + found->address : 0;
-}
-
 size_t native_each_symbol(struct native_process *process, const char *prefix,
                           native_symbol_visitor visit, void *data) {
-    size_t count;
-    const struct elf_symbol *found = find_symbols(process, prefix, false, &count);
+    if (!process->main_module)
+        return 0;
+    struct elf_file *file = process->main_module->file;
+    size_t count = 0;
+    const struct elf_symbol *found =
+        file->exported ? symbol_table_find(file->exported, prefix, false, &count) : nullptr;
+    if (!count && elf_file_full_table(file))
+        found = symbol_table_find(file->full, prefix, false, &count);
     for (size_t i = 0; i < count; i++)
         visit(found[i].name, process->main_module->bias + found[i].address, found[i].size, data);
     return count;

@@ -20,9 +20,8 @@ void native_process_refresh(struct native_process *process, uint64_t pc);
 typedef void (*native_symbol_visitor)(const char *name, uint64_t address, uint64_t size,
                                       void *data);
 
-// These two look in the module that holds V8, or else in the program. Each tries the exported
-// symbols first, and the full table only if they have no match. Names are mangled.
-uint64_t native_find_symbol(struct native_process *process, const char *name, uint64_t *size);
+// Looks in the module that holds V8, or else in the program. It tries the exported symbols first,
+// and the full table only if they have no match. Names are mangled.
 size_t native_each_symbol(struct native_process *process, const char *prefix,
                           native_symbol_visitor visit, void *data); // Returns how many matched.
 

@@ -1,8 +1,10 @@
 // The pipeline from events to tables, against a model that knows what each loop did.
+#include "collector/stacks/diagnosis.h"
 #include "collector/stream_live.h"
 #include "common/units.h"
 #include "schemas/chunk.h"
 #include "schemas/iteration_sums.h"
+#include "schemas/trace_format.h"
 #include "tests/unit/random.h"
 
 #include <unistd.h>
@@ -201,6 +203,76 @@ static void summaries_alone_stay_under_the_cap_too(void **state) {
     assert_int_equal(ask(bench, "SELECT count(*) FROM pragma_foreign_key_check"), 0);
 }
 
+// The writer remembers the rows of stacks, which the cap deletes and whose ids it uses again.
+static void a_stack_that_was_dropped_is_stored_again(void **state) {
+    enum { STACKS = 6000, ROUNDS = 3, PER_JOB = 50 };
+    struct bench *bench = *state;
+    open_store(bench, 1 << 20);
+    struct stream *stream = open_loop(bench, 1);
+    struct stack_table *table = stack_table_new();
+    g_autofree char *name = g_strnfill(100, 'f');
+    for (uint32_t done = 0; done < STACKS * ROUNDS; done += PER_JOB) {
+        struct sample samples[PER_JOB];
+        for (uint32_t i = 0; i < PER_JOB; i++) {
+            const struct frame frame = {name, "a.js", .line = (done + i) % STACKS + 1};
+            samples[i] =
+                (struct sample){bench->now_ns, frame.line,
+                                stack_table_push(table, nullptr, stack_table_frame(table, &frame))};
+        }
+        run_iteration(bench, stream);
+        stream_flush(stream, bench->now_ns);
+        struct store_job *job = store_job_new(JOB_SUMMARY);
+        job_add_samples(job, bench->store, table, stream_loop_id(stream), samples, PER_JOB);
+        store_submit(bench->store, job);
+    }
+    stream_close(stream, 0);
+    close_store(bench);
+    stack_table_unref(table);
+    assert_in_range(ask(bench, "SELECT count(*) FROM frames"), 1, STACKS - 1);
+    assert_int_equal(ask(bench, "SELECT weight_ns FROM samples ORDER BY id DESC"), STACKS);
+    assert_int_equal(ask(bench, "SELECT count(*) FROM samples JOIN stacks s ON s.id = stack"
+                                " JOIN frames f ON f.id = frame WHERE line = weight_ns"),
+                     ask(bench, "SELECT count(*) FROM samples"));
+}
+
+static int busiest_first(const void *left, const void *right) {
+    return (int)(*(const int64_t *)right - *(const int64_t *)left);
+}
+
+static void a_loop_at_full_load_keeps_its_busiest_iterations(void **state) {
+    enum { ITERATIONS = 5000, NOTABLE_NS = 10 * NS_PER_MS };
+    struct bench *bench = *state;
+    const struct store_options options = {bench->path, "record", ORIGIN_NS, 1,
+                                          5 * (uint64_t)NOTABLE_NS};
+    bench->store = store_open(&options, &(struct error){});
+    struct stream *stream = open_loop(bench, 1);
+    int64_t lesser_ns[ITERATIONS] = {}, notable = 0, expected_ns = 0;
+    for (int i = 0; i < ITERATIONS; i++) {
+        const uint64_t busy_ns = ticks_to_ns(
+            ns_to_ticks(random_below(random_below(50) ? 4 * NS_PER_MS : 2 * NOTABLE_NS)));
+        add(bench, stream, EVENT_ITERATION, PHASE_TIMERS);
+        bench->now_ns += busy_ns;
+        add(bench, stream, EVENT_WAIT, wait_argument(WAIT_TIMER, true, 1));
+        add(bench, stream, EVENT_LEAVE, 0);
+        notable += busy_ns >= NOTABLE_NS;
+        lesser_ns[i] = busy_ns < NOTABLE_NS ? (int64_t)busy_ns : 0;
+    }
+    stream_close(stream, 0);
+    close_store(bench);
+    qsort(lesser_ns, ITERATIONS, sizeof *lesser_ns, busiest_first);
+    for (int i = 0; i < BUSIEST_PER_SECOND; i++)
+        expected_ns += lesser_ns[i];
+    assert_int_equal(ask(bench, "SELECT count(*) FROM slow_iterations WHERE busy_ns >= 1e7"),
+                     notable);
+    assert_int_equal(ask(bench, "SELECT sum(busy_ns) FROM (SELECT busy_ns FROM slow_iterations"
+                                " WHERE busy_ns < 1e7 ORDER BY busy_ns DESC LIMIT 10)"),
+                     expected_ns);
+    assert_int_equal(ask(bench,
+                         "SELECT max(rows) FROM (SELECT count(*) AS rows FROM slow_iterations"
+                         " WHERE busy_ns < 1e7 GROUP BY end_ns / 1000000000)"),
+                     BUSIEST_PER_SECOND);
+}
+
 static void any_words_are_safe(void **state) {
     struct bench *bench = *state;
     open_store(bench, 0);
@@ -269,6 +341,10 @@ int main() {
                                         tear_down),
         cmocka_unit_test_setup_teardown(tables_match_the_model, set_up, tear_down),
         cmocka_unit_test_setup_teardown(summaries_alone_stay_under_the_cap_too, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_stack_that_was_dropped_is_stored_again, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_loop_at_full_load_keeps_its_busiest_iterations, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(any_words_are_safe, set_up, tear_down),
         cmocka_unit_test(iteration_sums_survive_a_round_trip),
     };

@@ -107,6 +107,10 @@ static uint64_t bytecode_address(const struct places *places, tagged bytecode, i
     return bytecode + (uint64_t)(places->heap->layout.constants.bytecode_data + (int64_t)offset);
 }
 
+struct js_frame *place_seen_in_code(const struct places *places, uint64_t pc) {
+    return recall(places, pc);
+}
+
 struct js_frame *place_seen_in_bytecode(const struct places *places, tagged bytecode,
                                         int32_t offset) {
     return places_owner_of_bytecode(places, bytecode)

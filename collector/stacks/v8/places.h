@@ -15,8 +15,11 @@ size_t places_count(const struct places *places);
 struct js_frame *place_in_bytecode(struct places *places, tagged shared, tagged bytecode,
                                    int32_t offset);
 // Reads nothing, so the offset must be known to be good. NULL also for a place not met before.
+
 struct js_frame *place_seen_in_bytecode(const struct places *places, tagged bytecode,
                                         int32_t offset);
+// Likewise, for a pc in generated code.
+struct js_frame *place_seen_in_code(const struct places *places, uint64_t pc);
 struct js_frame *place_in_baseline(struct places *places, tagged shared, const struct code *code,
                                    uint64_t pc);
 // The innermost of a chain of inlined frames.

@@ -206,6 +206,9 @@ static struct js_frame *uncompiled_frame(const struct walk *walk, uint64_t fp, u
 
 // Code comes first: a frame that was optimised in mid-loop still has its interpreter's slots.
 static bool push_js_frame(struct walk *walk, uint64_t fp, uint64_t pc) {
+    if (walk->old_unmoved && code_map_covers(walk->reader->codes, pc) &&
+        push_frame(walk, place_seen_in_code(walk->reader->places, pc)))
+        return true;
     const struct code *code = code_map_find(walk->reader->codes, pc);
     return push_frame(walk,
                       code ? compiled_frame(walk, code, fp, pc) : uncompiled_frame(walk, fp, pc));

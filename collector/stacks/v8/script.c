@@ -1,5 +1,7 @@
 #include "collector/stacks/v8/script.h"
 
+#include <string.h>
+
 enum {
     SCRIPT_SOURCE = 8,
     SCRIPT_NAME = 16,
@@ -83,28 +85,11 @@ void script_unref(struct script *script) {
         g_atomic_rc_box_release_full(script, clear_script);
 }
 
-static bool ends_line(uint16_t unit, uint16_t next) {
-    return unit == '\n' || (unit == '\r' && next != '\n') || unit == 0x2028 || unit == 0x2029;
-}
-
-static bool may_end_line(uint16_t unit) {
-    return (uint16_t)(unit - ('\r' + 1)) >= 0x2028 - ('\r' + 1);
-}
-
-// The first of `count` units that may end a line, or `count`. Groups are tested in vectors.
-static uint32_t skip_text(const uint16_t *units, uint32_t count) {
-    enum { GROUP = 16 };
-    uint32_t at = 0;
-    for (; at + GROUP <= count; at += GROUP) {
-        uint16_t found = 0;
-        for (size_t i = 0; i < GROUP; i++)
-            found |= may_end_line(units[at + i]);
-        if (found)
-            break;
-    }
-    while (at < count && !may_end_line(units[at]))
-        at++;
-    return at;
+// Without branches, so that the compiler does it in vectors. Looks at one unit past `count`.
+static void mark_line_ends(const uint16_t *restrict units, size_t count, uint8_t *restrict marks) {
+    for (size_t i = 0; i < count; i++)
+        marks[i] = (units[i] == '\n') | ((units[i] == '\r') & (units[i + 1] != '\n')) |
+                   (units[i] == 0x2028) | (units[i] == 0x2029);
 }
 
 static bool scan_more(struct script *script, const struct heap *heap, tagged object) {
@@ -117,10 +102,10 @@ static bool scan_more(struct script *script, const struct heap *heap, tagged obj
         !heap_string_units(heap, source, script->scanned, count + (count < rest), units))
         return false;
     // NOLINTEND(clang-analyzer-unix.Malloc)
-    for (uint32_t i = 0; (i += skip_text(units + i, count - i)) < count; i++) {
-        if (!ends_line(units[i], units[i + 1]))
-            continue;
-        const uint32_t start = script->scanned + i + 1;
+    uint8_t marks[SCAN_UNITS];
+    mark_line_ends(units, count, marks);
+    for (const uint8_t *at = marks; (at = memchr(at, true, count - (size_t)(at - marks)));) {
+        const uint32_t start = script->scanned + (uint32_t)(++at - marks);
         g_array_append_val(script->line_starts, start);
     }
     script->scanned += count;
