@@ -1,5 +1,6 @@
 #include "collector/daemon/metrics_server.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <microhttpd.h>
 #include <netdb.h>
@@ -12,15 +13,33 @@ struct metrics_server {
     char *url;
 };
 
+// libmicrohttpd brings nine libraries for TLS, which would take half of every verb's start.
+#define MHD_FUNCTIONS(X)                                                                           \
+    X(create_response_from_buffer)                                                                 \
+    X(add_response_header) X(queue_response) X(destroy_response) X(start_daemon) X(stop_daemon)
+#define AS_POINTER(name) typeof(MHD_##name) *(name);
+#define LOOK_UP(name) mhd.name = dlsym(library, "MHD_" #name);
+static struct {
+    MHD_FUNCTIONS(AS_POINTER)
+} mhd;
+
+static int load_library(struct error *err) {
+    void *library = dlopen("libmicrohttpd.so.12", RTLD_LAZY);
+    if (!library)
+        return error_set(err, "--metrics needs libmicrohttpd: %s", dlerror());
+    MHD_FUNCTIONS(LOOK_UP)
+    return 0;
+}
+
 static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status, const char *text) {
     struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY);
+        mhd.create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY);
     if (!response)
         return MHD_NO;
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+    mhd.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
                             "text/plain; version=0.0.4; charset=utf-8");
-    const enum MHD_Result result = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
+    const enum MHD_Result result = mhd.queue_response(connection, status, response);
+    mhd.destroy_response(response);
     return result;
 }
 
@@ -87,10 +106,10 @@ static char *url_of(int fd, const char *address) {
 
 struct metrics_server *metrics_server_open(const char *address, struct metrics *metrics,
                                            struct error *err) {
-    const int fd = listen_on(address, err);
+    const int fd = load_library(err) < 0 ? -1 : listen_on(address, err);
     if (fd < 0)
         return nullptr;
-    struct MHD_Daemon *http = MHD_start_daemon(
+    struct MHD_Daemon *http = mhd.start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, answer, metrics,
         MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_LIMIT_S, MHD_OPTION_END);
@@ -106,7 +125,7 @@ struct metrics_server *metrics_server_open(const char *address, struct metrics *
 void metrics_server_close(struct metrics_server *server) {
     if (!server)
         return;
-    MHD_stop_daemon(server->http);
+    mhd.stop_daemon(server->http);
     g_free(server->url);
     g_free(server);
 }
