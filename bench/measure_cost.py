@@ -36,6 +36,11 @@ def cost_added(pairs: Pairs) -> str:
     return added([run.cost_s for run, _ in pairs], [none.cost_s for _, none in pairs])
 
 
+def program_cost_added(pairs: Pairs) -> str:
+    costs_s = [(run.cpu_s - run.collector_cpu_s) / run.operations for run, _ in pairs]
+    return added(costs_s, [none.cost_s for _, none in pairs])
+
+
 def p99_added(pairs: Pairs) -> str:
     return added([run.p99_s for run, _ in pairs], [none.p99_s for _, none in pairs])
 
@@ -50,6 +55,7 @@ def cost_rows(results: dict[Workload, dict[str, Pairs]]) -> Iterator[list[str]]:
             workload.name,
             f"{cost_us:,.{decimals}f} us per {workload.operation}",
             *(cost_added(pairs[tool.name]) if tool.name in pairs else "-" for tool in tools),
+            "-" if workload is BUILD else program_cost_added(pairs[UVTRACE_RECORD.name]),
         ]
 
 
@@ -67,6 +73,7 @@ def server_rows(results: dict[Workload, dict[str, Pairs]]) -> Iterator[list[str]
 def run() -> None:
     results: dict[Workload, dict[str, Pairs]] = {}
     header = ["Workload", "With no tool", SAME.name, UVTRACE_RECORD.name, CPU_PROF.name]
+    header.append("uvtrace, without its collector")
     table(f"CPU time added, median of {settings.rounds} rounds", header, cost_rows(results))
     servers = {server: results[server] for server in (SERVICE, HELLO) if server in results}
     if not servers:
