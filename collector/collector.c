@@ -129,7 +129,7 @@ static uint64_t longest_wait_ns(const struct collector *collector, bool silent) 
 }
 
 // Returns when to do it again.
-static uint64_t poll_threads(struct collector *collector, uint64_t now_ns) {
+static uint64_t poll_threads(struct collector *collector, uint64_t now_ns, bool before_flush) {
     uint64_t next_ns = UINT64_MAX;
     bool all_silent = true;
     for (guint i = collector->followed->len; i-- > 0;) {
@@ -137,8 +137,8 @@ static uint64_t poll_threads(struct collector *collector, uint64_t now_ns) {
         const bool silent = ring_is_silent(&followed->glance);
         all_silent &= silent;
         if (!silent || followed->due_ns <= now_ns) {
-            followed->due_ns =
-                traced_thread_poll(followed->thread, now_ns, now_ns - collector->polled_ns);
+            followed->due_ns = traced_thread_poll(followed->thread, now_ns,
+                                                  now_ns - collector->polled_ns, before_flush);
             followed->glance = traced_thread_glance(followed->thread);
         }
         if (followed->due_ns)
@@ -155,8 +155,10 @@ static void on_timer(uv_timer_t *timer) {
     if (collector->news_fd < 0)
         collector_scan(collector);
     // Before any ring is read: a loop whose last event is older has been as it is until now.
-    const uint64_t now_ns = monotonic_ns(), next_ns = poll_threads(collector, now_ns);
-    if (now_ns + MAX_POLL_NS >= collector->flush_due_ns)
+    const uint64_t now_ns = monotonic_ns();
+    const bool flushes = now_ns + MAX_POLL_NS >= collector->flush_due_ns;
+    const uint64_t next_ns = poll_threads(collector, now_ns, flushes);
+    if (flushes)
         flush_all(collector, now_ns);
     // The loop's time is still that of its wake-up, so the work above does not add to the wait.
     const uint64_t wait_ms = (next_ns - MIN(next_ns, now_ns) + NS_PER_MS - 1) / NS_PER_MS;

@@ -101,11 +101,10 @@ uint64_t ring_earliest_ns(const struct ring_file *file) {
     return ticks_to_ns(MAX(ticks, file->header->identity.start_ticks));
 }
 
-void ring_fit(const struct ring_reader *reader, struct ring_file *file, uint64_t newest,
-              uint64_t elapsed_ns) {
-    if (!reader->sequence || newest <= reader->sequence + 1)
+void ring_fit(struct ring_file *file, uint64_t begun_blocks, uint64_t elapsed_ns) {
+    if (begun_blocks <= 1)
         return;
-    const uint64_t filled = MIN(newest - reader->sequence - 1, RING_MAX_BLOCKS);
+    const uint64_t filled = MIN(begun_blocks - 1, RING_MAX_BLOCKS);
     const uint64_t wanted =
         MAX(filled * COVERED_PAUSE_NS / MAX(elapsed_ns, MIN_MEASURED_NS), 2 * filled);
     if (wanted > file->block_count)

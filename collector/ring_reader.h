@@ -47,6 +47,5 @@ static inline bool ring_is_silent(const struct ring_glance *glance) {
 // The earliest moment that the ring tells of.
 uint64_t ring_earliest_ns(const struct ring_file *file);
 
-// Grows the ring so that it would outlast a pause of ours, at the rate since the last read.
-void ring_fit(const struct ring_reader *reader, struct ring_file *file, uint64_t newest,
-              uint64_t elapsed_ns);
+// Grows the ring so that it would outlast a pause of ours, if its writer kept up this rate.
+void ring_fit(struct ring_file *file, uint64_t begun_blocks, uint64_t elapsed_ns);

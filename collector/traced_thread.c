@@ -7,6 +7,7 @@
 enum {
     // Words are cheapest to read while they are still in the cache.
     POLL_EVERY_BLOCKS = 32,
+    GATHERED_BLOCKS = 8,
     MIN_POLL_NS = 2 * NS_PER_MS,
     // The kernel tells that a ring is closed just before it drops the ring's lock.
     SUSPECT_NS = 30 * NS_PER_MS,
@@ -23,6 +24,8 @@ struct traced_thread {
     struct ring_reader reader;
     struct traced_loop *current;
     uint64_t due_ns, suspected_ns, nudged_since_ns;
+    uint64_t polled_block, polled_ticks; // How far the writer was at the latest poll,
+    bool was_turning;                    // and whether its loop was far from a stall.
     uint64_t alive_ns; // When it was last known to be; 0 if it was dead when we came.
     struct tracing *tracing;
     char *name;
@@ -235,14 +238,17 @@ void traced_thread_suspect(struct traced_thread *thread, uint64_t now_ns) {
     thread->suspected_ns = now_ns;
 }
 
+static uint64_t lead_ns(const struct traced_thread *thread) {
+    const uint64_t threshold_ns = store_threshold_ns(thread->tracing->store);
+    return sampling_lead_ns(&(struct sampler_settings){.threshold_ns = threshold_ns});
+}
+
 // The sampler sleeps while loops are quiet. Returns when it will need a nudge; 0 for never.
 static uint64_t nudge_sampler(struct traced_thread *thread, uint64_t now_ns) {
     const uint64_t since_ns = stream_busy_since_ns(thread->current->stream);
     if (!thread->watch || !since_ns || since_ns == thread->nudged_since_ns)
         return 0;
-    const struct sampler_settings settings = {.threshold_ns =
-                                                  store_threshold_ns(thread->tracing->store)};
-    const uint64_t due_ns = since_ns + sampling_lead_ns(&settings);
+    const uint64_t due_ns = since_ns + lead_ns(thread);
     if (due_ns > now_ns)
         return due_ns;
     thread->nudged_since_ns = since_ns;
@@ -272,16 +278,42 @@ struct ring_glance traced_thread_glance(const struct traced_thread *thread) {
     return ring_glance_of(&thread->reader, &thread->file);
 }
 
-uint64_t traced_thread_poll(struct traced_thread *thread, uint64_t now_ns, uint64_t elapsed_ns) {
+// A read starts with cold caches, so the words of a loop that keeps turning are left to gather. Its
+// live state shows that no stall can have come since the last poll. Returns when to look again, or
+// 0 if the words must be read now.
+static uint64_t gather_until_ns(struct traced_thread *thread, uint64_t now_ns,
+                                uint64_t elapsed_ns) {
+    const volatile struct loop_state *state = &thread->file.header->state;
+    const uint64_t ticks = state->ticks, busy_since_ns = ticks_to_ns(state->busy_since_ticks);
+    const uint64_t since_ns = busy_since_ns ? MIN(busy_since_ns, now_ns) : now_ns;
+    const uint64_t lead = lead_ns(thread);
+    const bool was_turning = thread->was_turning;
+    thread->was_turning = ticks != thread->polled_ticks && state->iteration && !state->starting &&
+                          now_ns - since_ns < lead / 2;
+    thread->polled_ticks = ticks;
+    const bool has_room = newest_block(thread) - thread->reader.sequence <
+                          MIN(GATHERED_BLOCKS, thread->file.block_count / 16);
+    const bool may_gather = was_turning && thread->was_turning && has_room && thread->current &&
+                            !thread->suspected_ns &&
+                            lead / 2 + elapsed_ns < store_threshold_ns(thread->tracing->store);
+    return may_gather ? since_ns + lead + lead / 4 : 0;
+}
+
+uint64_t traced_thread_poll(struct traced_thread *thread, uint64_t now_ns, uint64_t elapsed_ns,
+                            bool before_flush) {
+    const uint64_t newest = newest_block(thread);
+    const uint64_t filled = thread->polled_block ? newest - MIN(thread->polled_block, newest) : 0;
+    thread->polled_block = newest;
+    const uint64_t gather_ns = gather_until_ns(thread, now_ns, elapsed_ns);
+    if (gather_ns && !before_flush)
+        return gather_ns;
     const bool suspected = thread->suspected_ns != 0;
     if (suspected && !check_alive(thread, now_ns))
         return 0;
     if (thread->suspected_ns + SUSPECT_NS <= now_ns)
         thread->suspected_ns = 0;
-    const uint64_t newest = newest_block(thread);
-    const uint64_t filled = thread->reader.sequence ? newest - thread->reader.sequence : 0;
-    ring_fit(&thread->reader, &thread->file, newest, elapsed_ns);
-    if (!drain(thread, newest))
+    ring_fit(&thread->file, filled, elapsed_ns);
+    if (!drain(thread, newest_block(thread)))
         return now_ns + MIN_POLL_NS;
     if (thread->due_ns && thread->due_ns <= now_ns && !look_for_stall(thread, now_ns))
         return 0;

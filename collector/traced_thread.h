@@ -42,7 +42,8 @@ bool traced_thread_close(struct traced_thread *thread, uint64_t now_ns);
 
 // Reads the ring and looks for stalls. Returns when it should be done again at the latest;
 // UINT64_MAX if there is no hurry, and 0 if the thread is gone.
-uint64_t traced_thread_poll(struct traced_thread *thread, uint64_t now_ns, uint64_t elapsed_ns);
+uint64_t traced_thread_poll(struct traced_thread *thread, uint64_t now_ns, uint64_t elapsed_ns,
+                            bool before_flush);
 // Until that time, it needs no poll while this stays silent.
 struct ring_glance traced_thread_glance(const struct traced_thread *thread);
 // Returns false if the thread is gone.

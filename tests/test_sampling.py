@@ -97,3 +97,20 @@ def test_an_unknown_v8_gets_a_note_and_no_name(uvtrace, node):
     os.remove("node")
     assert (stall["phase"], stall["function"], stall["stack"]) == ("timers", None, None)
     assert "this build of V8" in stall["note"]
+
+
+def test_short_sleeps_among_quick_iterations_are_all_named(uvtrace, node):
+    Path("turning.js").write_text(
+        "const cell = new Int32Array(new SharedArrayBuffer(4));\n"
+        "function nap() { Atomics.wait(cell, 0, 0, 300); }\n"
+        "let turns = 0;\n"
+        "const timer = setInterval(() => {\n"
+        "  if (++turns % 170 === 0) nap();\n"
+        "  if (turns === 900) clearInterval(timer);\n"
+        "}, 1);\n"
+    )
+    trace = uvtrace.record(node, "turning.js", flags=["--stall", "200ms"])
+    assert [(stall["function"], stall["cause"]) for stall in trace.stalls()] == [
+        ("nap", "wait")
+    ] * 5
+    assert trace.json()["lost_events"] == 0

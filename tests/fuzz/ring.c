@@ -104,7 +104,7 @@ static void follow(const struct ring_file *file, struct fuzz_input *input, bool 
         const struct given_block given = write_block(file->header, input);
         now_ns += given.pause_us * NS_PER_US;
         if (given.pause_us)
-            traced_thread_poll(thread, now_ns, NS_PER_S);
+            traced_thread_poll(thread, now_ns, given.pause_us * NS_PER_US, given.flushes);
         if (given.flushes)
             traced_thread_flush(thread, now_ns);
         const struct ring_glance glance = traced_thread_glance(thread);
