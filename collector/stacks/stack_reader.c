@@ -13,8 +13,9 @@ static bool read_memory(void *context, uint64_t address, void *buffer, size_t si
     return task_read_memory(((const struct stack_reader *)context)->task, address, buffer, size);
 }
 
-static void each_symbol(void *context, const char *prefix, symbol_visitor visit, void *data) {
-    native_each_symbol(((const struct stack_reader *)context)->process, prefix, visit, data);
+static void each_symbol(void *context, const char *name, bool whole, symbol_visitor visit,
+                        void *data) {
+    native_each_symbol(((const struct stack_reader *)context)->process, name, whole, visit, data);
 }
 
 bool stack_reader_ready(struct stack_reader *reader, const struct ring_view *view) {

@@ -75,16 +75,16 @@ static struct code_module *module_at(struct native_process *process, uint64_t pc
     return range ? range->module : nullptr;
 }
 
-size_t native_each_symbol(struct native_process *process, const char *prefix,
+size_t native_each_symbol(struct native_process *process, const char *name, bool whole,
                           native_symbol_visitor visit, void *data) {
     if (!process->main_module)
         return 0;
     struct elf_file *file = process->main_module->file;
     size_t count = 0;
     const struct elf_symbol *found =
-        file->exported ? symbol_table_find(file->exported, prefix, false, &count) : nullptr;
+        file->exported ? symbol_table_find(file->exported, name, whole, &count) : nullptr;
     if (!count && elf_file_full_table(file))
-        found = symbol_table_find(file->full, prefix, false, &count);
+        found = symbol_table_find(file->full, name, whole, &count);
     for (size_t i = 0; i < count; i++)
         visit(found[i].name, process->main_module->bias + found[i].address, found[i].size, data);
     return count;

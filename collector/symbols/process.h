@@ -21,8 +21,9 @@ typedef void (*native_symbol_visitor)(const char *name, uint64_t address, uint64
                                       void *data);
 
 // Looks in the module that holds V8, or else in the program. It tries the exported symbols first,
-// and the full table only if they have no match. Names are mangled.
-size_t native_each_symbol(struct native_process *process, const char *prefix,
+// and the full table only if they have no match. Names are mangled, and are prefixes unless
+// `whole`.
+size_t native_each_symbol(struct native_process *process, const char *name, bool whole,
                           native_symbol_visitor visit, void *data); // Returns how many matched.
 
 // Quick: it reads no names.

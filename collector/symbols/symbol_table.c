@@ -170,12 +170,29 @@ static GArray *search(const struct symbol_table *table, const char *text, size_t
     return found;
 }
 
+// Linkers mostly lay names out in the order of their symbols. Then the next symbol tells a name's
+// length, and few names need to be read at all. NULL does not mean that there is no such symbol.
+static GArray *search_by_length(const struct symbol_table *table, const char *name, size_t size) {
+    GArray *found = nullptr;
+    for (size_t i = 0; !found && i + 1 < table->count; i++) {
+        const Elf64_Sym *s = &table->symbols[i];
+        if (s[1].st_name - s->st_name == size && is_defined(table, s) &&
+            strcmp(table->names + s->st_name, name) == 0) {
+            const struct elf_symbol symbol = {table->names + s->st_name, s->st_value, s->st_size};
+            found = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof symbol), &symbol, 1);
+        }
+    }
+    release_table(table);
+    return found;
+}
+
 const struct elf_symbol *symbol_table_find(struct symbol_table *table, const char *name, bool whole,
                                            size_t *count) {
     g_autofree char *key = g_strconcat(name, whole ? "" : "*", nullptr);
     GArray *found = g_hash_table_lookup(table->searches, key);
     if (!found) {
-        found = search(table, name, strlen(name) + whole);
+        found = whole ? search_by_length(table, name, strlen(name) + 1) : nullptr;
+        found = found ? found : search(table, name, strlen(name) + whole);
         g_hash_table_insert(table->searches, g_steal_pointer(&key), found);
     }
     *count = found->len;

@@ -19,6 +19,7 @@ void symbol_table_close(struct symbol_table *table); // Accepts NULL.
 bool symbol_table_function_at(struct symbol_table *table, uint64_t address,
                               struct elf_symbol *function);
 
-// The defined symbols with this name, or with `whole` false, this prefix. The table keeps them.
+// A defined symbol with this name, or with `whole` false, all with this prefix. The table keeps
+// them.
 const struct elf_symbol *symbol_table_find(struct symbol_table *table, const char *name, bool whole,
                                            size_t *count);

@@ -58,7 +58,7 @@ static bool read_memory(void *context, uint64_t address, void *buffer, size_t si
     return true;
 }
 
-static void each_symbol(void *context, const char *prefix, symbol_visitor visit, void *data) {
+static void each_symbol(void *context, const char *prefix, bool, symbol_visitor visit, void *data) {
     const struct process *process = context;
     if (!g_str_has_prefix(prefix, "v8dbg_"))
         visit(prefix, MEMORY_AT + STACK_BYTES, process->thread.table_bytes, data);

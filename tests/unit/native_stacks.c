@@ -230,11 +230,13 @@ static void add_value(const char *name, uint64_t address, uint64_t size, void *s
     *(int *)sum += *(const int *)address;
 }
 
-static void finds_variables_by_prefix(void **) {
+static void finds_symbols_by_name_and_prefix(void **) {
     int sum = 0;
-    assert_int_equal(native_each_symbol(self, "uvtrace_test_constant_", add_value, &sum), 2);
+    assert_int_equal(native_each_symbol(self, "uvtrace_test_constant_", false, add_value, &sum), 2);
     assert_int_equal(sum, 3);
-    assert_int_equal(native_each_symbol(self, "uvtrace_test_constant_c", add_value, &sum), 0);
+    assert_int_equal(native_each_symbol(self, "uvtrace_test_constant_", true, add_value, &sum), 0);
+    assert_int_equal(native_each_symbol(self, "uvtrace_test_constant_b", true, add_value, &sum), 1);
+    assert_int_equal(sum, 3 + uvtrace_test_constant_b);
 }
 
 static void shortens_names(void **) {
@@ -268,7 +270,7 @@ int main() {
         cmocka_unit_test(needs_only_sp_and_pc_and_outlives_the_process),
         cmocka_unit_test(survives_damaged_stacks),
         cmocka_unit_test(finds_a_library_loaded_later),
-        cmocka_unit_test(finds_variables_by_prefix),
+        cmocka_unit_test(finds_symbols_by_name_and_prefix),
         cmocka_unit_test(shortens_names),
     };
     struct error err;

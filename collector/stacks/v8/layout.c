@@ -54,7 +54,7 @@ static void note_constant(const char *name, uint64_t address, uint64_t, void *da
 static bool load_constants(struct v8_constants *values, struct memory *memory) {
     enum { LARGEST = UINT16_MAX };
     uint64_t addresses[G_N_ELEMENTS(constants)] = {};
-    memory_each_symbol(memory, CONSTANT_PREFIX, note_constant, addresses);
+    memory_each_symbol(memory, CONSTANT_PREFIX, false, note_constant, addresses);
     for (size_t i = 0; i < G_N_ELEMENTS(constants); i++) {
         int32_t value;
         if (!memory_read(memory, addresses[i], &value, sizeof value) || value < 0 ||

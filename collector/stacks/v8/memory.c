@@ -73,25 +73,22 @@ uint64_t memory_word(struct memory *memory, uint64_t address) {
     return memory_read(memory, address, &word, sizeof word) ? word : 0;
 }
 
-void memory_each_symbol(struct memory *memory, const char *prefix, symbol_visitor visit,
+void memory_each_symbol(struct memory *memory, const char *name, bool whole, symbol_visitor visit,
                         void *data) {
-    memory->source.each_symbol(memory->source.context, prefix, visit, data);
+    memory->source.each_symbol(memory->source.context, name, whole, visit, data);
 }
 
 struct wanted_symbol {
-    const char *name;
     uint64_t address, size;
 };
 
-static void keep_if_wanted(const char *name, uint64_t address, uint64_t size, void *data) {
-    struct wanted_symbol *wanted = data;
-    if (strcmp(name, wanted->name) == 0)
-        *wanted = (struct wanted_symbol){wanted->name, address, size};
+static void keep_symbol(const char *, uint64_t address, uint64_t size, void *wanted) {
+    *(struct wanted_symbol *)wanted = (struct wanted_symbol){address, size};
 }
 
 void *memory_read_symbol(struct memory *memory, const char *name, size_t *size) {
-    struct wanted_symbol wanted = {.name = name};
-    memory_each_symbol(memory, name, keep_if_wanted, &wanted);
+    struct wanted_symbol wanted = {};
+    memory_each_symbol(memory, name, true, keep_symbol, &wanted);
     void *bytes = wanted.size <= SYMBOL_MAX_BYTES ? g_malloc(wanted.size) : nullptr;
     if (bytes && !memory_read(memory, wanted.address, bytes, wanted.size))
         g_clear_pointer(&bytes, g_free);

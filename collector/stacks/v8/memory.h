@@ -9,8 +9,9 @@ typedef void (*symbol_visitor)(const char *name, uint64_t address, uint64_t size
 
 struct memory_source {
     bool (*read)(void *context, uint64_t address, void *buffer, size_t size); // All or nothing.
-    // Visits the symbols of V8's module whose mangled names start with `prefix`.
-    void (*each_symbol)(void *context, const char *prefix, symbol_visitor visit, void *data);
+    // Visits the symbols of V8's module with this mangled name, or unless `whole`, this prefix.
+    void (*each_symbol)(void *context, const char *name, bool whole, symbol_visitor visit,
+                        void *data);
     void *context;
 };
 
@@ -32,5 +33,5 @@ uint64_t memory_doubts(const struct memory *memory);
 
 // A copy of a small table in V8's module, for g_free; NULL if there is no such symbol.
 void *memory_read_symbol(struct memory *memory, const char *name, size_t *size);
-void memory_each_symbol(struct memory *memory, const char *prefix, symbol_visitor visit,
+void memory_each_symbol(struct memory *memory, const char *name, bool whole, symbol_visitor visit,
                         void *data);
