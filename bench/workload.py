@@ -1,6 +1,5 @@
 """The programs whose cost is measured, and how each is driven and counted."""
 
-import functools
 import os
 import re
 import subprocess
@@ -130,9 +129,13 @@ def count(tool: Tool, script: str) -> Run:
         return measure_running(tool, process, 1)
 
 
-@functools.cache
+compiling = threading.Lock()  # Both runs of a pair ask for the server at once.
+
+
 def echo_server() -> Path:
-    output_of("cc", "-O2", WORKLOADS / "echo.c", "-o", "echo", "-luv")
+    with compiling:
+        if not Path("echo").exists():
+            output_of("cc", "-O2", WORKLOADS / "echo.c", "-o", "echo", "-luv")
     return Path("echo").resolve()
 
 
