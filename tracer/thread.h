@@ -37,7 +37,7 @@ struct crowd {
 // See tracer/requests/http_parser.c.
 struct requests {
     struct request_line line;       // Of the message last parsed.
-    struct request_line *set_aside; // A table of those that another came between; NULL until then.
+    struct request_line *set_aside; // A table of those that another came between; may be NULL.
 };
 
 struct thread {

@@ -4,7 +4,6 @@
 #include "tracer/extension.h"
 #include "tracer/requests/settings.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -16,29 +15,17 @@ enum { METHOD_OFFSET = 73 }; // In llhttp_t, the same from version 2 to 9.
 #define GET(field) atomic_load_explicit(&(field), memory_order_relaxed)
 
 static parser_callback originals[PARSER_HOOK_COUNT];
+static bool hooked;
 
 static struct request_line *slot_of(const struct requests *requests, uint64_t parser) {
     return &requests->set_aside[parser * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)];
 }
 
-[[gnu::noinline]] static void set_aside(struct requests *requests) {
-    if (!requests->set_aside) {
-        const int host_errno = errno;
-        void *table =
-            mmap(nullptr, TABLE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        errno = host_errno;
-        if (table == MAP_FAILED)
-            return;
-        requests->set_aside = table;
-    }
-    *slot_of(requests, requests->line.parser) = requests->line;
-}
-
 // Most messages come whole, and never leave the one line that is in the cache.
 EMIT_INLINE void change_line(struct requests *requests, uint64_t parser, bool is_new) {
     struct request_line *line = &requests->line;
-    if (UNLIKELY(line->is_open) && line->parser != parser)
-        set_aside(requests);
+    if (UNLIKELY(line->is_open) && line->parser != parser && requests->set_aside)
+        *slot_of(requests, line->parser) = *line;
     if (!is_new && requests->set_aside && slot_of(requests, parser)->parser == parser) {
         *line = *slot_of(requests, parser);
         return;
@@ -128,8 +115,23 @@ EVERY_EVENT static int on_complete(const uint8_t *parser, const char *text, size
 static void install(const struct module *) {
     static const parser_callback hooks[PARSER_HOOK_COUNT] = {on_begin, on_url, on_headers, on_body,
                                                              on_complete};
-    if (v8.major && feature_wanted(FEATURE_REQUESTS) && !parser_settings_hook(hooks, originals))
+    if (!v8.major || !feature_wanted(FEATURE_REQUESTS))
+        return;
+    hooked = parser_settings_hook(hooks, originals);
+    if (!hooked)
         process_degrade("requests", "this Node's HTTP parser could not be hooked");
+}
+
+static void thread_started(struct thread *thread) {
+    if (!hooked)
+        return;
+    void *table =
+        mmap(nullptr, TABLE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (table == MAP_FAILED)
+        thread_degrade(thread, "requests",
+                       "the shim could not get memory for those that come in parts");
+    else
+        thread->requests.set_aside = table;
 }
 
 static void thread_ending(struct thread *thread) {
@@ -138,5 +140,6 @@ static void thread_ending(struct thread *thread) {
     thread->requests.set_aside = nullptr;
 }
 
-static const struct extension requests = {.install = install, .thread_ending = thread_ending};
+static const struct extension requests = {
+    .install = install, .thread_started = thread_started, .thread_ending = thread_ending};
 REGISTER_EXTENSION(requests);

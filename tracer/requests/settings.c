@@ -3,7 +3,6 @@
 #include "tracer/node/v8_api.h"
 #include "tracer/patch.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 
 // llhttp 9 has 25 functions in its settings, and 12 words in a parser.
@@ -18,7 +17,8 @@ static struct {
     const parser_callback *hooks;
     parser_callback *originals;
     size_t slot_of[PARSER_HOOK_COUNT];
-    const struct settings *_Atomic nodes; // Set once `ours` is its copy.
+    const struct settings *_Atomic nodes; // The first that were found to be Node's.
+    atomic_bool copied;
     struct settings ours;
 } table;
 
@@ -53,25 +53,26 @@ static bool are_nodes(const struct settings *settings) {
     return true;
 }
 
+// Takes no lock: threads that race here all store the same final value in each slot.
 static void copy_settings(const struct settings *settings) {
-    const int host_errno = errno;
-    patch_lock();
-    if (!table.nodes) {
-        table.ours = *settings;
-        for (size_t i = 0; i < PARSER_HOOK_COUNT; i++) {
-            table.originals[i] = settings->slots[table.slot_of[i]];
-            table.ours.slots[table.slot_of[i]] = table.hooks[i];
-        }
-        table.nodes = settings;
+    struct settings copy = *settings;
+    for (size_t i = 0; i < PARSER_HOOK_COUNT; i++) {
+        __atomic_store_n(&table.originals[i], settings->slots[table.slot_of[i]], __ATOMIC_RELAXED);
+        copy.slots[table.slot_of[i]] = table.hooks[i];
     }
-    patch_unlock();
-    errno = host_errno;
+    for (size_t slot = 0; slot < MAX_SLOTS; slot++)
+        __atomic_store_n(&table.ours.slots[slot], copy.slots[slot], __ATOMIC_RELAXED);
+    table.copied = true;
 }
 
 static void init_hook(void *parser, int type, const struct settings *settings) {
+    const struct settings *none = nullptr;
     if (!table.nodes && are_nodes(settings))
+        atomic_compare_exchange_strong(&table.nodes, &none, settings);
+    const bool is_nodes = settings && settings == table.nodes;
+    if (is_nodes && !table.copied)
         copy_settings(settings);
-    table.init(parser, type, settings && settings == table.nodes ? &table.ours : settings);
+    table.init(parser, type, is_nodes ? &table.ours : settings);
 }
 
 bool parser_settings_hook(const parser_callback hooks[PARSER_HOOK_COUNT],
