@@ -238,7 +238,7 @@ void traced_thread_suspect(struct traced_thread *thread, uint64_t now_ns) {
     thread->suspected_ns = now_ns;
 }
 
-static uint64_t lead_ns(const struct traced_thread *thread) {
+static uint64_t nudge_lead_ns(const struct traced_thread *thread) {
     const uint64_t threshold_ns = store_threshold_ns(thread->tracing->store);
     return sampling_lead_ns(&(struct sampler_settings){.threshold_ns = threshold_ns});
 }
@@ -248,7 +248,7 @@ static uint64_t nudge_sampler(struct traced_thread *thread, uint64_t now_ns) {
     const uint64_t since_ns = stream_busy_since_ns(thread->current->stream);
     if (!thread->watch || !since_ns || since_ns == thread->nudged_since_ns)
         return 0;
-    const uint64_t due_ns = since_ns + lead_ns(thread);
+    const uint64_t due_ns = since_ns + nudge_lead_ns(thread);
     if (due_ns > now_ns)
         return due_ns;
     thread->nudged_since_ns = since_ns;
@@ -281,22 +281,22 @@ struct ring_glance traced_thread_glance(const struct traced_thread *thread) {
 // A read starts with cold caches, so the words of a loop that keeps turning are left to gather. Its
 // live state shows that no stall can have come since the last poll. Returns when to look again, or
 // 0 if the words must be read now.
-static uint64_t gather_until_ns(struct traced_thread *thread, uint64_t now_ns,
+static uint64_t gather_until_ns(struct traced_thread *thread, uint64_t newest, uint64_t now_ns,
                                 uint64_t elapsed_ns) {
     const volatile struct loop_state *state = &thread->file.header->state;
     const uint64_t ticks = state->ticks, busy_since_ns = ticks_to_ns(state->busy_since_ticks);
     const uint64_t since_ns = busy_since_ns ? MIN(busy_since_ns, now_ns) : now_ns;
-    const uint64_t lead = lead_ns(thread);
+    const uint64_t lead_ns = nudge_lead_ns(thread);
     const bool was_turning = thread->was_turning;
     thread->was_turning = ticks != thread->polled_ticks && state->iteration && !state->starting &&
-                          now_ns - since_ns < lead / 2;
+                          now_ns - since_ns < lead_ns / 2;
     thread->polled_ticks = ticks;
-    const bool has_room = newest_block(thread) - thread->reader.sequence <
-                          MIN(GATHERED_BLOCKS, thread->file.block_count / 16);
+    const bool has_room =
+        newest - thread->reader.sequence < MIN(GATHERED_BLOCKS, thread->file.block_count / 16);
     const bool may_gather = was_turning && thread->was_turning && has_room && thread->current &&
                             !thread->suspected_ns &&
-                            lead / 2 + elapsed_ns < store_threshold_ns(thread->tracing->store);
-    return may_gather ? since_ns + lead + lead / 4 : 0;
+                            lead_ns / 2 + elapsed_ns < store_threshold_ns(thread->tracing->store);
+    return may_gather ? since_ns + lead_ns + lead_ns / 4 : 0;
 }
 
 uint64_t traced_thread_poll(struct traced_thread *thread, uint64_t now_ns, uint64_t elapsed_ns,
@@ -304,7 +304,7 @@ uint64_t traced_thread_poll(struct traced_thread *thread, uint64_t now_ns, uint6
     const uint64_t newest = newest_block(thread);
     const uint64_t filled = thread->polled_block ? newest - MIN(thread->polled_block, newest) : 0;
     thread->polled_block = newest;
-    const uint64_t gather_ns = gather_until_ns(thread, now_ns, elapsed_ns);
+    const uint64_t gather_ns = gather_until_ns(thread, newest, now_ns, elapsed_ns);
     if (gather_ns && !before_flush)
         return gather_ns;
     const bool suspected = thread->suspected_ns != 0;

@@ -142,8 +142,8 @@ static struct code_module *module_for(struct reading *reading, const struct mapp
     return module;
 }
 
-// Opening each file again would cost many times what the map does. It is done for the user's
-// libraries, since one may have been rebuilt and loaded again with the inode that it had.
+// Opening each file again would cost many times what the map does. Only the runtime's are spared
+// that: a user's library may have been rebuilt and loaded again with the inode that it had.
 static struct code_module *known_module(struct reading *reading, const struct mapping *mapping) {
     const struct code_range *old = layout_range_at(reading->old, mapping->start);
     if (!old || !old->module || old->module->owner >= NATIVE_DEPENDENCY ||

@@ -15,7 +15,6 @@ size_t places_count(const struct places *places);
 struct js_frame *place_in_bytecode(struct places *places, tagged shared, tagged bytecode,
                                    int32_t offset);
 // Reads nothing, so the offset must be known to be good. NULL also for a place not met before.
-
 struct js_frame *place_seen_in_bytecode(const struct places *places, tagged bytecode,
                                         int32_t offset);
 // Likewise, for a pc in generated code.
